@@ -34,11 +34,3 @@ type Size struct {
 	MaxOutput int64 // the request's cap over all its choices; 0 when it sets none
 	NoOutput  bool  // embeddings and token counts generate nothing
 }
-
-// Load is an amount of queued work, in the units that meters charge.
-type Load struct {
-	Requests float64
-	Input    float64
-	Output   float64 // expected, not the cap
-	UpFront  float64 // what a provider that charges on arrival would take
-}

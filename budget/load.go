@@ -1,0 +1,43 @@
+package budget
+
+// Load is an amount of queued work, in the units that meters charge. The
+// exported fields are the estimate at the time it was made. It also carries
+// the raw sums behind them, which Forecast prices again with all that has been
+// learned since, so combine loads with Add, Sub and Scale.
+type Load struct {
+	Requests float64
+	Input    float64
+	Output   float64 // expected, not the cap
+	UpFront  float64 // what a provider that charges on arrival would take
+
+	rawInput  float64              // Size.Input, uncorrected
+	rawLarger float64              // LargerUpFront's charge, uncorrected
+	rawCap    float64              // output caps
+	classes   [sizeClasses]float32 // requests that generate output, by input size
+}
+
+// sizeClasses is the number of ranges of input size whose output is estimated apart.
+const sizeClasses = 12
+
+// Add returns l plus m.
+func (l Load) Add(m Load) Load { return l.plus(&m, 1) }
+
+// Sub returns l less m.
+func (l Load) Sub(m Load) Load { return l.plus(&m, -1) }
+
+// Scale returns l times f.
+func (l Load) Scale(f float64) Load { return Load{}.plus(&l, f) }
+
+func (l Load) plus(m *Load, f float64) Load {
+	l.Requests += f * m.Requests
+	l.Input += f * m.Input
+	l.Output += f * m.Output
+	l.UpFront += f * m.UpFront
+	l.rawInput += f * m.rawInput
+	l.rawLarger += f * m.rawLarger
+	l.rawCap += f * m.rawCap
+	for i, n := range &m.classes {
+		l.classes[i] += float32(f) * n
+	}
+	return l
+}
