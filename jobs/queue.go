@@ -1,0 +1,138 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrFenced says that an Appender no longer knows what the queue holds: another has taken over, or a
+// write went unanswered. Its owner must take a new one and read the queue again.
+var ErrFenced = errors.New("the queue has another writer, or a write to it went unanswered")
+
+// Shelf is the subject under which a job is stored. Jobs on one shelf end in nearly the order they
+// came, so finished ones can be purged together.
+func (s *Spec) Shelf() string {
+	return queuePrefix + s.Tier.String() + "." + s.Tenant + "." + strconv.FormatUint(xxhash.Sum64String(s.Route), 36)
+}
+
+// Appender is the queue's only writer. It is not safe for concurrent use.
+type Appender struct {
+	store *Store
+	last  uint64
+}
+
+// TakeOver makes every earlier Appender fail with ErrFenced.
+func (s *Store) TakeOver(ctx context.Context) (*Appender, error) {
+	ack, err := s.js.Publish(ctx, queuePrefix+"fence", nil)
+	if err != nil {
+		return nil, fmt.Errorf("write to %s: %w", queueStream, err)
+	}
+	return &Appender{store: s, last: ack.Sequence}, nil
+}
+
+// Last is the sequence of the newest message in the queue.
+func (a *Appender) Last() uint64 { return a.last }
+
+// Append stores records in order, under the sequences that follow Last, and returns how many it stored.
+func (a *Appender) Append(ctx context.Context, records []*Record) (int, error) {
+	msgs := make([]*nats.Msg, len(records))
+	for i, r := range records {
+		msgs[i] = &nats.Msg{Subject: r.Spec.Shelf(), Header: nats.Header{recordHeader: encodeHeader(r.Spec)}, Data: r.Body}
+	}
+	start := a.last
+	var err error
+	for err == nil && len(msgs) > 0 {
+		n := batchLen(msgs)
+		err = a.append(ctx, msgs[:n])
+		msgs = msgs[n:]
+	}
+	if err != nil && (wrongSequence(err) || !refused(err)) {
+		err = fmt.Errorf("%w: %w", ErrFenced, err)
+	}
+	return int(a.last - start), err
+}
+
+func (a *Appender) append(ctx context.Context, msgs []*nats.Msg) error {
+	expect := func(i int) {
+		msgs[i].Header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(a.last+uint64(i), 10)}
+	}
+	if len(msgs) >= minAtomicBatch {
+		expect(0)
+		err := a.store.commitAtomic(ctx, msgs)
+		if err == nil {
+			a.last += uint64(len(msgs))
+		}
+		if err == nil || wrongSequence(err) || !refused(err) {
+			return err
+		}
+	}
+	// Each expects the one before it, so that a refusal also stops all that follow.
+	for i := range msgs {
+		expect(i)
+	}
+	for _, err := range a.store.commitEach(ctx, msgs) {
+		if err != nil {
+			return err
+		}
+		a.last++
+	}
+	return nil
+}
+
+// ScanQueue visits every stored job, oldest first, without reading its body.
+func (s *Store) ScanQueue(ctx context.Context, visit func(seq uint64, spec Spec)) error {
+	return s.scan(ctx, s.queue, scan{}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
+		header := msg.Headers().Get(recordHeader)
+		if header == "" {
+			return nil // a fence
+		}
+		spec, err := decodeHeader[Spec](header)
+		if err == nil {
+			visit(meta.Sequence.Stream, spec)
+		}
+		return err
+	})
+}
+
+// Body reads the body of the job stored at seq. Once the job has ended it may be ErrNotFound.
+func (s *Store) Body(ctx context.Context, seq uint64, spec *Spec) (Body, error) {
+	var data []byte
+	var err error
+	if spec.Blob != "" {
+		data, err = getBlob(ctx, s.bodies, spec.Blob)
+	} else {
+		var msg *jetstream.RawStreamMsg
+		if msg, err = s.queue.GetMsg(ctx, seq); err == nil {
+			data = msg.Data
+		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
+			err = ErrNotFound
+		}
+	}
+	if err != nil {
+		return Body{}, err
+	}
+	return DecodeBody(data)
+}
+
+// PurgeQueue deletes the jobs before seq on one shelf, or on all when shelf is empty.
+func (s *Store) PurgeQueue(ctx context.Context, shelf string, seq uint64) error {
+	return purgeBefore(ctx, s.queue, shelf, seq)
+}
+
+// DeleteJob deletes the job stored at seq, if it is still there.
+func (s *Store) DeleteJob(ctx context.Context, seq uint64) error {
+	return deleteMsg(ctx, s.queue, seq)
+}
+
+func purgeBefore(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) error {
+	if seq <= 1 {
+		return nil // the server would take it to mean everything
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(seq))
+}

@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/weir/weir/priority"
+)
+
+// Spec is all that is needed to order and admit a job. It is stored in a header, so that a dispatcher
+// can index a full queue without reading a body. The numbers in its tags are part of the stored format.
+type Spec struct {
+	ID       string        `cbor:"1,keyasint"`
+	Tenant   string        `cbor:"2,keyasint"`
+	Route    string        `cbor:"3,keyasint"`
+	Endpoint string        `cbor:"4,keyasint"`
+	Tier     priority.Tier `cbor:"5,keyasint"`
+	Created  Time          `cbor:"6,keyasint"`
+	Deadline Time          `cbor:"7,keyasint"` // by when it must start
+	Hash     Hash          `cbor:"8,keyasint"`
+	Bytes    int64         `cbor:"9,keyasint"`
+	Blob     string        `cbor:"10,keyasint,omitempty"` // names a body too large for one message
+	Bare     bool          `cbor:"11,keyasint,omitempty"` // the body holds nothing that a read or a result shows
+
+	User    string `cbor:"12,keyasint,omitempty"`
+	Plan    string `cbor:"13,keyasint,omitempty"`
+	Session string `cbor:"14,keyasint,omitempty"`
+
+	Measure
+}
+
+// Measure is what was read from the request on arrival.
+type Measure struct {
+	Input     int64  `cbor:"20,keyasint"`
+	Chars     int64  `cbor:"21,keyasint"`
+	MaxOutput int64  `cbor:"22,keyasint,omitempty"`
+	NoOutput  bool   `cbor:"23,keyasint,omitempty"`
+	Needs     uint32 `cbor:"24,keyasint,omitempty"` // what a model must support, a bit each
+	Prefix    uint64 `cbor:"25,keyasint,omitempty"` // identifies a prompt prefix that providers cache
+	Previous  string `cbor:"26,keyasint,omitempty"` // the response that this one continues
+}
+
+// Job starts the public shape of the job.
+func (s *Spec) Job(status Status, body Body) Job {
+	return Job{
+		ID: s.ID, Object: "job", Tenant: s.Tenant, Priority: s.Tier, Status: status,
+		CreatedAt: s.Created, Metadata: body.Metadata,
+	}
+}
+
+// Hash tells whether a repeated id comes with the same request.
+type Hash [16]byte
+
+// HashOf hashes a request as it would be sent to endpoint.
+func HashOf(endpoint string, request []byte) Hash {
+	h := sha256.New()
+	h.Write([]byte(endpoint))
+	h.Write(request)
+	return Hash(h.Sum(nil))
+}
+
+// Body is the rest of a job, which only the worker that runs it needs.
+type Body struct {
+	Request  []byte              `cbor:"1,keyasint"`
+	Metadata map[string]string   `cbor:"2,keyasint,omitempty"`
+	Header   map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
+}
+
+// Encode gives the body's stored form.
+func (b Body) Encode() []byte { return encode(b) }
+
+// DecodeBody reads what Encode wrote.
+func DecodeBody(data []byte) (Body, error) {
+	var b Body
+	if err := cbor.Unmarshal(data, &b); err != nil {
+		return b, fmt.Errorf("decode a job's body: %w", err)
+	}
+	return b, nil
+}
+
+// Record is a job on its way into the store.
+type Record struct {
+	Spec Spec
+	Body []byte // encoded; nil when Spec.Blob holds it
+}
+
+type stored interface {
+	Spec | Body | Receipt | Attempts
+}
+
+func encode[T stored](v T) []byte {
+	data, err := cbor.Marshal(&v)
+	if err != nil {
+		panic("jobs: a record that cannot be encoded: " + err.Error())
+	}
+	return data
+}
+
+// recordHeader holds a Spec, a Receipt or an Attempts. One binary header is several times cheaper to
+// write and scan than a header a field, and no user's text can break out of it.
+const recordHeader = "Weir-Record"
+
+func encodeHeader[T stored](v T) []string {
+	return []string{base64.RawStdEncoding.EncodeToString(encode(v))}
+}
+
+func decodeHeader[T stored](value string) (T, error) {
+	var v T
+	data, err := base64.RawStdEncoding.DecodeString(value)
+	if err == nil {
+		err = cbor.Unmarshal(data, &v)
+	}
+	if err != nil {
+		return v, fmt.Errorf("decode a stored %T: %w", v, err)
+	}
+	return v, nil
+}

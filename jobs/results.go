@@ -1,0 +1,216 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Receipt is the part of a result that can be read without its body. The numbers in its tags are
+// part of the stored format.
+type Receipt struct {
+	Status Status `cbor:"1,keyasint"`
+	Hash   Hash   `cbor:"2,keyasint"`
+	Job    uint64 `cbor:"3,keyasint,omitempty"` // its sequence in the queue; 0 if it never got there
+	Blob   string `cbor:"4,keyasint,omitempty"` // names a response too large for one message
+}
+
+// Result is an ended job as it is stored.
+type Result struct {
+	Receipt
+	Seq        uint64
+	Tenant, ID string
+	JSON       []byte // nil in a scan
+}
+
+type put struct {
+	msg  *nats.Msg
+	done chan error
+}
+
+// PutResult ends the job stored at seq and announces it on its event subject. It reports false when
+// the job already has a result, which then stands. Concurrent calls share an fsync.
+func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) (bool, error) {
+	receipt := Receipt{Status: job.Status, Hash: spec.Hash, Job: seq}
+	data := job.JSON()
+	if len(data) > s.MaxInline() && job.Response != nil {
+		var err error
+		if receipt.Blob, err = s.putBlob(ctx, s.responses, job.Response); err != nil {
+			return false, err
+		}
+		job.Response, job.ResponseURL = nil, "/v1/jobs/"+job.ID+"/response"
+		data = job.JSON()
+	}
+	p := &put{done: make(chan error, 1), msg: &nats.Msg{
+		Subject: resultsPrefix + job.Tenant + "." + job.ID, Data: data,
+		Header: nats.Header{recordHeader: encodeHeader(receipt), jetstream.ExpectedLastSubjSeqHeader: {"0"}},
+	}}
+	err := s.write(ctx, p)
+	if wrongSequence(err) {
+		// In a cluster the other write may be in flight and may yet fail, so look.
+		_, err = s.Result(ctx, job.Tenant, job.ID)
+		return false, err
+	}
+	if err != nil {
+		return false, fmt.Errorf("store the result of %s: %w", job.ID, err)
+	}
+	s.announce(job.Tenant, job.ID, data)
+	return true, nil
+}
+
+func (s *Store) write(ctx context.Context, p *put) error {
+	for puts := s.puts; ; puts = nil {
+		select {
+		case puts <- p:
+		case err := <-p.done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.stopped:
+			return nats.ErrConnectionClosed
+		}
+	}
+}
+
+// writeResults keeps one commit in flight; whatever arrives meanwhile forms the next.
+func (s *Store) writeResults(ctx context.Context) {
+	for {
+		var batch []*put
+		select {
+		case p := <-s.puts:
+			batch = append(batch, p)
+		case <-ctx.Done():
+			return
+		}
+		for range len(s.puts) {
+			batch = append(batch, <-s.puts)
+		}
+		msgs := make([]*nats.Msg, len(batch))
+		for i, p := range batch {
+			msgs[i] = p.msg
+		}
+		for i, err := range s.commit(ctx, msgs) {
+			batch[i].done <- err
+		}
+	}
+}
+
+// Announce publishes a job that has changed on its event subject.
+func (s *Store) Announce(job Job) { s.announce(job.Tenant, job.ID, job.JSON()) }
+
+func (s *Store) announce(tenant, id string, data []byte) {
+	_ = s.nc.Publish(EventSubject(tenant, id), data) // events promise no delivery
+}
+
+// Result reads a job's result, or gives ErrNotFound.
+func (s *Store) Result(ctx context.Context, tenant, id string) (Result, error) {
+	msg, err := s.results.GetLastMsgForSubject(ctx, ResultSubject(tenant, id))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Result{}, ErrNotFound
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("read the result of %s: %w", id, err)
+	}
+	return resultOf(msg.Sequence, msg.Subject, msg.Header, msg.Data)
+}
+
+func resultOf(seq uint64, subject string, header nats.Header, data []byte) (Result, error) {
+	receipt, err := decodeHeader[Receipt](header.Get(recordHeader))
+	tenant, id := SplitSubject(subject)
+	return Result{Receipt: receipt, Seq: seq, Tenant: tenant, ID: id, JSON: data}, err
+}
+
+// Response reads a response that was too large for its result.
+func (s *Store) Response(ctx context.Context, r Result) ([]byte, error) {
+	return getBlob(ctx, s.responses, r.Blob)
+}
+
+// ScanResults visits the results of a tenant ("*" for all) after seq, oldest first, until visit
+// returns false or none is left.
+func (s *Store) ScanResults(ctx context.Context, tenant string, after uint64, visit func(Result) bool) error {
+	return s.scanResults(ctx, scan{from: after + 1, filter: ResultSubject(tenant, "*")}, visit)
+}
+
+// FollowResults visits every result after seq, and each new one, until ctx ends.
+func (s *Store) FollowResults(ctx context.Context, after uint64, visit func(Result) bool) error {
+	return s.scanResults(ctx, scan{from: after + 1, follow: true}, visit)
+}
+
+func (s *Store) scanResults(ctx context.Context, sc scan, visit func(Result) bool) error {
+	return s.scan(ctx, s.results, sc, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
+		r, err := resultOf(meta.Sequence.Stream, msg.Subject(), msg.Headers(), nil)
+		if err == nil && !visit(r) {
+			return errStop
+		}
+		return err
+	})
+}
+
+// Erase deletes a result and its response. The job goes first: alone, it would be run again.
+func (s *Store) Erase(ctx context.Context, r Result) error {
+	if r.Job != 0 {
+		if err := s.DeleteJob(ctx, r.Job); err != nil {
+			return err
+		}
+	}
+	if r.Blob != "" {
+		if err := s.deleteBlob(ctx, s.responses, responseBucket, r.Blob); err != nil {
+			return err
+		}
+	}
+	return deleteMsg(ctx, s.results, r.Seq)
+}
+
+// Kept is how much the stored results take.
+type Kept struct {
+	Count, Bytes int64
+	Oldest       time.Time
+}
+
+// KeptResults measures the stored results and their responses.
+func (s *Store) KeptResults(ctx context.Context) (Kept, error) {
+	results, err := s.info(ctx, ResultsStream)
+	if err != nil {
+		return Kept{}, err
+	}
+	blobs, err := s.info(ctx, "OBJ_"+responseBucket)
+	return Kept{Count: int64(results.Msgs), Bytes: int64(results.Bytes + blobs.Bytes), Oldest: results.FirstTime}, err
+}
+
+// ExpireResults deletes the results stored before the given time, but none after sequence swept.
+// The leader does this in place of the stream's MaxAge because only it knows which jobs have left
+// the queue: a job that outlasted its result would be run again.
+func (s *Store) ExpireResults(ctx context.Context, before time.Time, swept uint64) error {
+	query, err := json.Marshal(struct {
+		Start time.Time `json:"start_time"`
+	}{before})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// The client library has no call for the first message at or after a time.
+	msg, err := s.nc.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+ResultsStream, query)
+	if err != nil {
+		return err
+	}
+	var reply struct {
+		Error   *jetstream.APIError
+		Message struct{ Seq uint64 }
+	}
+	if err := json.Unmarshal(msg.Data, &reply); err != nil {
+		return err
+	}
+	keep := swept + 1
+	if reply.Error == nil {
+		keep = min(keep, reply.Message.Seq)
+	} else if reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
+		return reply.Error
+	}
+	return purgeBefore(ctx, s.results, "", keep)
+}

@@ -1,0 +1,180 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/priority"
+)
+
+// Format is the version of everything Weir keeps in JetStream. Each stream's metadata carries it.
+const Format = "1"
+
+const (
+	formatKey = "weir.format"
+
+	queueStream    = "WEIR_QUEUE"
+	attemptsStream = "WEIR_ATTEMPTS"
+	bodiesBucket   = "WEIR_BODIES"
+	responseBucket = "WEIR_RESPONSES"
+	stateBucket    = "WEIR_STATE"
+
+	queuePrefix    = "weir.store.queue."
+	attemptsPrefix = "weir.store.attempts."
+	resultsPrefix  = "weir.store.results."
+
+	// An inbox only bridges the time until the leader takes its jobs, so it stays small.
+	inboxBytes     = 256 << 20
+	inboxPerTenant = 100_000
+
+	requestTimeout = 10 * time.Second
+)
+
+// ErrNotFound says that the store holds no such job or result.
+var ErrNotFound = errors.New("not found")
+
+// Options shape the streams.
+type Options struct {
+	Replicas  int
+	Retention time.Duration // zero keeps results until they are erased
+}
+
+// Store is Weir's JetStream state: inboxes, the queue, results and blobs. It is safe for concurrent use.
+type Store struct {
+	nc *nats.Conn
+	js jetstream.JetStream
+
+	inboxes                  [priority.Tiers]jetstream.Stream
+	queue, attempts, results jetstream.Stream
+	bodies, responses        jetstream.ObjectStore
+	state                    jetstream.KeyValue
+
+	puts    chan *put
+	stop    context.CancelFunc
+	stopped <-chan struct{}
+	writer  sync.WaitGroup
+}
+
+// Open creates the streams that are missing and brings the others' settings up to date.
+func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
+	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithDefaultTimeout(requestTimeout))
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{nc: nc, js: js, puts: make(chan *put, maxBatch)}
+	if err := s.ensure(ctx, opt); err != nil {
+		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
+			return nil, fmt.Errorf("the NATS server has no JetStream; start it with -js: %w", err)
+		}
+		return nil, err
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop, s.stopped = stop, life.Done()
+	s.writer.Go(func() { s.writeResults(life) })
+	return s, nil
+}
+
+// Close stops the result writer. The connection stays the caller's.
+func (s *Store) Close() {
+	s.stop()
+	s.writer.Wait()
+	s.js.CleanupPublisher()
+}
+
+// State is a small key-value bucket for the fleet's own records, such as the leader's lease.
+func (s *Store) State() jetstream.KeyValue { return s.state }
+
+// MaxInline is the largest body or result that fits one message beside its headers.
+func (s *Store) MaxInline() int {
+	return int(min(s.nc.MaxPayload(), 1<<20)) - 16<<10
+}
+
+func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
+	stream := func(cfg jetstream.StreamConfig) (made jetstream.Stream) {
+		if err == nil {
+			made, err = s.ensureStream(ctx, cfg, opt.Replicas)
+		}
+		return made
+	}
+	for tier := range priority.Tier(priority.Tiers) {
+		s.inboxes[tier] = stream(jetstream.StreamConfig{
+			Name:     "WEIR_INBOX_" + strings.ToUpper(tier.String()),
+			Subjects: []string{PublishSubject(tier, "*")},
+			MaxBytes: inboxBytes, MaxMsgsPerSubject: inboxPerTenant, DiscardNewPerSubject: true,
+		})
+	}
+	s.queue = stream(jetstream.StreamConfig{Name: queueStream, Subjects: []string{queuePrefix + ">"}, AllowAtomicPublish: true})
+	s.attempts = stream(jetstream.StreamConfig{Name: attemptsStream, Subjects: []string{attemptsPrefix + "*"}, AllowAtomicPublish: true})
+	// Results are written under a private subject and republished once stored, so that a subscriber
+	// never sees one that was refused. They have no MaxAge: see ExpireResults.
+	public := ResultSubject("*", "*")
+	s.results = stream(jetstream.StreamConfig{
+		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true,
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*.*", Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
+		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
+	})
+	if err != nil {
+		return err
+	}
+	version := map[string]string{formatKey: Format}
+	if s.bodies, err = s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bodiesBucket, Replicas: opt.Replicas, Metadata: version}); err != nil {
+		return fmt.Errorf("create %s: %w", bodiesBucket, err)
+	}
+	responses := jetstream.ObjectStoreConfig{Bucket: responseBucket, Replicas: opt.Replicas, Metadata: version}
+	if opt.Retention > 0 {
+		responses.TTL = opt.Retention + time.Minute // a response outlives the result that points to it
+	}
+	if s.responses, err = s.js.CreateOrUpdateObjectStore(ctx, responses); err != nil {
+		return fmt.Errorf("create %s: %w", responseBucket, err)
+	}
+	if s.state, err = s.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: opt.Replicas, Metadata: version}); err != nil {
+		return fmt.Errorf("create %s: %w", stateBucket, err)
+	}
+	return nil
+}
+
+func (s *Store) ensureStream(ctx context.Context, cfg jetstream.StreamConfig, replicas int) (jetstream.Stream, error) {
+	cfg.Storage, cfg.Discard, cfg.Replicas = jetstream.FileStorage, jetstream.DiscardNew, replicas
+	cfg.Metadata = map[string]string{formatKey: Format}
+	old, err := s.js.Stream(ctx, cfg.Name)
+	if err == nil {
+		if found := old.CachedInfo().Config.Metadata[formatKey]; found != Format {
+			return nil, fmt.Errorf("stream %s has format %q and this Weir reads %q; run the release that wrote it, or use another NATS account", cfg.Name, found, Format)
+		}
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("look up stream %s: %w", cfg.Name, err)
+	}
+	made, err := s.js.CreateOrUpdateStream(ctx, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("create stream %s: %w", cfg.Name, err)
+	}
+	return made, nil
+}
+
+// info reads a stream's state afresh. Stream.Info would write to a handle that other goroutines read.
+func (s *Store) info(ctx context.Context, name string) (jetstream.StreamState, error) {
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return jetstream.StreamState{}, fmt.Errorf("read the state of %s: %w", name, err)
+	}
+	return stream.CachedInfo().State, nil
+}
+
+// deleteMsg removes one message; one that is already gone is no error.
+func deleteMsg(ctx context.Context, stream jetstream.Stream, seq uint64) error {
+	err := stream.DeleteMsg(ctx, seq)
+	if err != nil {
+		// The server's answer to a missing message has no error code of its own.
+		if _, lookup := stream.GetMsg(ctx, seq); errors.Is(lookup, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+	}
+	return err
+}
