@@ -1,5 +1,10 @@
 package providers
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Features is the set of things that a request asks of a model. It is stored
 // with queued work, so a new feature takes the next bit and none moves.
 type Features uint32
@@ -27,3 +32,67 @@ const (
 
 // Has reports whether f holds any of the features in want.
 func (f Features) Has(want Features) bool { return f&want != 0 }
+
+// Honours says why the upstream model cannot serve such a request as it was
+// meant, or returns nil when it can.
+func (t Type) Honours(e Endpoint, upstream string, needs Features) error {
+	if !t.speaks(e) {
+		return fmt.Errorf("%s is served by a provider of type %s, which has no %s; use a model that has", upstream, t, e)
+	}
+	lacks := needs & t.lacks(upstream, needs)
+	if lacks == 0 {
+		return nil
+	}
+	var names []string
+	for f := Features(1); f != 0; f <<= 1 {
+		if lacks.Has(f) {
+			names = append(names, f.wording())
+		}
+	}
+	return fmt.Errorf("%s (type %s) cannot honour %s; leave that out or use another model", upstream, t, strings.Join(names, ", "))
+}
+
+func (t Type) speaks(e Endpoint) bool {
+	switch e {
+	case Chat:
+		return true
+	case Embeddings:
+		return t != Anthropic
+	case Responses:
+		return t == OpenAI || t == Azure || t == Compatible
+	case Messages, CountTokens:
+		return t == Anthropic || t == Compatible
+	}
+	return false
+}
+
+func (t Type) lacks(upstream string, needs Features) Features {
+	const onlyOpenAI = Logprobs | LogitBias | OpenAIOnly | TokenInput
+	switch t {
+	case Anthropic:
+		return onlyOpenAI | JSONMode | Audio | ManyChoices | Seed | Penalties | parseClaude(upstream).lacks(needs)
+	case Gemini:
+		return onlyOpenAI | Prefill
+	case Mistral:
+		return onlyOpenAI | Audio | Files
+	}
+	return 0
+}
+
+// wording names a feature that some model lacks as the caller wrote it.
+func (f Features) wording() string {
+	return map[Features]string{
+		ForcedTool:  "a forced tool_choice",
+		JSONMode:    "response_format json_object (json_schema works)",
+		Audio:       "audio input",
+		Files:       "file input",
+		ManyChoices: "n above 1",
+		Logprobs:    "logprobs",
+		Seed:        "seed",
+		Prefill:     "a last message from the assistant",
+		Penalties:   "frequency_penalty or presence_penalty",
+		LogitBias:   "logit_bias",
+		OpenAIOnly:  "audio output, web search, custom tools, file ids or `functions`",
+		TokenInput:  "token ids as input",
+	}[f]
+}

@@ -3,6 +3,8 @@ package providers
 import (
 	"fmt"
 	"strings"
+
+	"github.com/weir/weir/budget"
 )
 
 // Type is a provider's wire format and its way of charging.
@@ -52,4 +54,21 @@ func (t Type) DefaultBaseURL() string {
 		return "https://api.mistral.ai"
 	}
 	return ""
+}
+
+// Rule is how providers of this type charge a call against their limits.
+func (t Type) Rule() budget.Rule {
+	switch t {
+	case OpenAI:
+		return budget.OpenAIRule()
+	case Azure:
+		return budget.AzureRule()
+	case Anthropic:
+		return budget.AnthropicRule()
+	case Gemini:
+		return budget.GeminiRule()
+	case Mistral:
+		return budget.MistralRule()
+	}
+	return budget.CompatibleRule()
 }

@@ -1,0 +1,82 @@
+package providers
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// adapt parses the body and applies the target's Adapt, in the caller's
+// dialect, so that the changes are translated like the rest.
+func (a *attempt) adapt() *Failure {
+	a.request = gjson.Parse(view(a.Body))
+	adapt := a.target.Adapt
+	if adapt == nil {
+		return nil
+	}
+	if adapt.System != "" {
+		a.addSystem(adapt.System)
+	}
+	for _, name := range slices.Sorted(maps.Keys(adapt.Set)) {
+		value := string(adapt.Set[name])
+		switch {
+		case name == "model" || name == "stream": // these belong to the route and the caller
+			continue
+		case value == "null":
+			value = ""
+		}
+		if a.Endpoint == Chat && (name == "max_tokens" || name == "max_completion_tokens") {
+			a.set("max_tokens", "")
+			a.set("max_completion_tokens", "")
+		}
+		a.set(name, value)
+	}
+	if len(adapt.Set) > 0 {
+		shape, err := Inspect(a.Endpoint, []byte(a.request.Raw))
+		if err != nil {
+			return failure(Unsupported, "adapt.set of %s spoils the request: %v", a.target.Upstream, err)
+		}
+		a.Needs = shape.Needs&^Stream | a.Needs&Stream
+	}
+	return nil
+}
+
+func (a *attempt) set(name, value string) { a.request = gjson.Parse(with(a.request, name, value)) }
+
+func (a *attempt) addSystem(text string) {
+	switch a.Endpoint {
+	case Chat:
+		messages := list(a.request.Get("messages"))
+		at := 0
+		for at < len(messages) && isSystem(messages[at].Get("role").Str) {
+			at++
+		}
+		a.set("messages", array(slices.Insert(sources(messages), at, `{"role":"system","content":`+quote(text)+`}`)))
+	case Responses:
+		a.set("instructions", joinText(a.request.Get("instructions").Str, text))
+	case Messages, CountTokens:
+		if system := a.request.Get("system"); system.IsArray() {
+			a.set("system", array(append(sources(system.Array()), `{"type":"text","text":`+quote(text)+`}`)))
+		} else {
+			a.set("system", joinText(system.Str, text))
+		}
+	}
+}
+
+func isSystem(role string) bool { return role == "system" || role == "developer" }
+
+func joinText(own, added string) string {
+	if own == "" {
+		return quote(added)
+	}
+	return quote(own + "\n\n" + added)
+}
+
+func sources(values []gjson.Result) []string {
+	out := make([]string, len(values), len(values)+1)
+	for i, v := range values {
+		out[i] = v.Raw
+	}
+	return out
+}

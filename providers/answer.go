@@ -1,0 +1,191 @@
+package providers
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/budget"
+)
+
+// decode checks a whole answer and puts it in the caller's dialect.
+func (a *attempt) decode(body []byte) *Failure {
+	src := view(body)
+	if !validObject(src) {
+		return a.garbage(src)
+	}
+	if a.target.Type == Mistral && a.Endpoint == Chat {
+		body = []byte(fromMistral(src))
+	}
+	return a.accept(body)
+}
+
+// garbage explains a 200, or an event in one, that is not what was asked for.
+func (a *attempt) garbage(src string) *Failure {
+	if inner := unwrap(src); validObject(inner) && isError(gjson.Parse(inner)) {
+		return a.refusal(http.StatusOK, nil, src)
+	}
+	// The text is not quoted: it may be a piece of an answer, and this goes to logs.
+	what := "malformed JSON"
+	switch {
+	case src == "":
+		what = "an empty body"
+	case src[0] == '<':
+		what = "an HTML page"
+	case validObject(src):
+		what = "JSON that holds no answer"
+	}
+	return failure(ServerError, "the provider answered 200 with %s; if it always does, check base_url and type", what)
+}
+
+func isError(root gjson.Result) bool {
+	return root.Get("error").Type != gjson.Null || root.Get("object").Str == "error" || root.Get("type").Str == "error"
+}
+
+// accept takes a valid object in the caller's dialect as the answer, if it holds one.
+func (a *attempt) accept(body []byte) *Failure {
+	src := view(body)
+	var payload, usage gjson.Result
+	field := a.Endpoint.answerField()
+	for key, value := range gjson.Parse(src).All() {
+		switch key.Str {
+		case field:
+			payload = value
+		case "usage":
+			usage = value
+		case "error":
+			if value.Type != gjson.Null {
+				return a.garbage(src)
+			}
+		case "id":
+			if a.Endpoint == Responses {
+				a.result.ResponseID = strings.Clone(value.Str)
+			}
+		}
+	}
+	a.setUsage(a.Endpoint.usage(usage))
+
+	switch {
+	case a.Endpoint == CountTokens && payload.Type == gjson.Number:
+		a.result.HasUsage = true // counting is free
+	case a.Endpoint == CountTokens, !payload.IsArray():
+		return a.garbage(src)
+	case a.Endpoint == Chat:
+		if f := a.checkChoices(payload, src); f != nil {
+			return f
+		}
+	}
+	if !a.result.HasUsage && a.Endpoint != Embeddings {
+		a.output = tally{}
+		a.weighOutput(payload)
+	}
+	a.result.Body = body
+	return nil
+}
+
+func (e Endpoint) answerField() string {
+	switch e {
+	case Embeddings:
+		return "data"
+	case Responses:
+		return "output"
+	case Messages:
+		return "content"
+	case CountTokens:
+		return "input_tokens"
+	}
+	return "choices"
+}
+
+func (a *attempt) checkChoices(choices gjson.Result, src string) *Failure {
+	empty := true
+	for choice := range choices.Values() {
+		empty = false
+		if f := a.abandoned(choice.Get("finish_reason").Str, choice); f != nil {
+			return f
+		}
+	}
+	if empty {
+		return a.garbage(src)
+	}
+	return nil
+}
+
+// abandoned spots the finish reasons by which Mistral, OpenRouter, vLLM and
+// DeepSeek say that they gave up part of the way.
+func (a *attempt) abandoned(finish string, choice gjson.Result) *Failure {
+	switch {
+	case finish != "error" && finish != "abort" && finish != "insufficient_system_resource":
+		return nil
+	case isError(choice):
+		return a.refusal(http.StatusOK, nil, `{"error":`+choice.Get("error").Raw+`}`)
+	}
+	return failure(ServerError, "the provider gave up on the answer (finish_reason %q)", finish)
+}
+
+// weighOutput estimates an answer's tokens as if it were part of the next prompt.
+func (a *attempt) weighOutput(payload gjson.Result) {
+	if a.Endpoint == Chat {
+		payload = payload.Get("#.message")
+	}
+	p := prompt{scanner: scanner{src: payload.Raw}, endpoint: a.Endpoint}
+	p.content()
+	a.output = p.size
+}
+
+// usage reads a usage object of e's dialect.
+func (e Endpoint) usage(v gjson.Result) budget.Usage {
+	if e.anthropic() {
+		var u anthropicUsage
+		u.update(v)
+		return u.total()
+	}
+	var u budget.Usage
+	for key, value := range v.All() {
+		switch key.Str {
+		case "prompt_tokens", "input_tokens":
+			u.Input = tokenCount(value)
+		case "completion_tokens", "output_tokens":
+			u.Output = tokenCount(value)
+		case "prompt_cache_hit_tokens": // DeepSeek
+			u.CacheRead = max(u.CacheRead, tokenCount(value))
+		case "prompt_tokens_details", "input_tokens_details":
+			u.CacheRead = max(u.CacheRead, tokenCount(value.Get("cached_tokens")))
+			u.CacheWrite = tokenCount(value.Get("cache_write_tokens"))
+		}
+	}
+	u.CacheRead = min(u.CacheRead, u.Input)
+	u.CacheWrite = min(u.CacheWrite, u.Input-u.CacheRead)
+	return u
+}
+
+func tokenCount(v gjson.Result) int64 { return min(max(v.Int(), 0), largestCount) }
+
+// anthropicUsage is Anthropic's count, whose input leaves out the cache.
+type anthropicUsage struct{ input, cacheRead, cacheWrite, output, thinking int64 }
+
+// update overwrites the counts that v has, since a stream's are cumulative.
+func (u *anthropicUsage) update(v gjson.Result) {
+	for key, value := range v.All() {
+		if value.Type == gjson.Null {
+			continue
+		}
+		switch key.Str {
+		case "input_tokens":
+			u.input = tokenCount(value)
+		case "cache_read_input_tokens":
+			u.cacheRead = tokenCount(value)
+		case "cache_creation_input_tokens":
+			u.cacheWrite = tokenCount(value)
+		case "output_tokens":
+			u.output = tokenCount(value)
+		case "output_tokens_details":
+			u.thinking = tokenCount(value.Get("thinking_tokens"))
+		}
+	}
+}
+
+func (u *anthropicUsage) total() budget.Usage {
+	return budget.Usage{Input: u.input + u.cacheRead + u.cacheWrite, CacheRead: u.cacheRead, CacheWrite: u.cacheWrite, Output: u.output}
+}

@@ -1,0 +1,178 @@
+package providers
+
+import (
+	"github.com/tidwall/gjson"
+)
+
+// translator turns a provider's own events into OpenAI's chunks.
+type translator interface {
+	// translate calls emit with each chunk that an event amounts to.
+	translate(data gjson.Result, emit func(chunk)) *Failure
+	// usage is the provider's count in a last chunk, if it gave one.
+	usage() (chunk, bool)
+}
+
+// chatStream follows a stream of chat chunks, the provider's own or a translator's.
+type chatStream struct {
+	*relay
+	translator translator // nil when the provider speaks OpenAI's dialect
+	wantsUsage bool
+	fold       chatFold
+	// finished says of each choice that has begun whether it has ended.
+	finished map[int64]bool
+}
+
+func newChatStream(r *relay) *chatStream {
+	return &chatStream{
+		relay:      r,
+		translator: r.translator(),
+		wantsUsage: r.request.Get("stream_options.include_usage").Bool(),
+		finished:   map[int64]bool{},
+	}
+}
+
+func (s *chatStream) event(ev event) *Failure {
+	switch {
+	case s.translator != nil:
+		return s.translated(ev.data)
+	case s.target.Type == Mistral:
+		return s.chunk(fromMistral(ev.data))
+	}
+	return s.chunk(ev.data)
+}
+
+func (s *chatStream) translated(data string) *Failure {
+	root := gjson.Parse(data)
+	if isError(root) {
+		return s.garbage(data)
+	}
+	s.ended = root.Get("type").Str == "message_stop"
+	// A translator's chunks hold no errors for chunk to find.
+	f := s.translator.translate(root, func(c chunk) { _ = s.chunk(view(marshal(c))) })
+	if c, ok := s.translator.usage(); ok {
+		// Until the answer is whole, the count is only a floor for the estimate.
+		s.result.Usage, s.result.HasUsage = c.Usage.total(), s.complete()
+	}
+	return f
+}
+
+func (s *chatStream) chunk(data string) *Failure {
+	root := gjson.Parse(data)
+	var choices, usage gjson.Result
+	nullError := false
+	for key, value := range root.All() {
+		switch key.Str {
+		case "choices":
+			choices = value
+		case "usage":
+			usage = value
+		case "x_groq":
+			s.setUsage(Chat.usage(value.Get("usage")))
+		case "error":
+			if nullError = value.Type == gjson.Null; !nullError {
+				return s.garbage(data)
+			}
+		case "object":
+			if value.Str == "error" {
+				return s.garbage(data)
+			}
+		}
+	}
+	// Azure's filter reports have no delta, and break callers that expect one.
+	visible := false
+	if usage.IsObject() {
+		s.setUsage(Chat.usage(usage))
+		visible = s.wantsUsage
+	}
+	if choices.IsArray() {
+		for choice := range choices.Values() {
+			says, f := s.choice(choice)
+			if f != nil {
+				return f
+			}
+			visible = visible || says
+		}
+	}
+	if s.folds && (visible || usage.IsObject()) {
+		s.fold.add(root)
+	}
+	if nullError { // OpenAI's Go SDK raises on the key alone
+		data = with(root, "error", "")
+	}
+	if visible {
+		s.send("", data)
+	}
+	return nil
+}
+
+// choice notes one choice of a chunk, and reports whether it says anything.
+func (s *chatStream) choice(choice gjson.Result) (bool, *Failure) {
+	var index int64
+	var delta gjson.Result
+	var finish string
+	whole := false
+	for key, value := range choice.All() {
+		switch key.Str {
+		case "index":
+			index = value.Int()
+		case "delta":
+			delta = value
+		case "finish_reason":
+			finish = value.Str
+		case "message":
+			whole = true
+		}
+	}
+	if f := s.abandoned(finish, choice); f != nil {
+		return false, f
+	}
+	if whole && !delta.IsObject() {
+		return false, failure(ServerError, "the provider answered a streamed request with no stream; send it without \"stream\"")
+	}
+	if finish == "" && !delta.IsObject() {
+		return false, nil
+	}
+	s.finished[index] = s.finished[index] || finish != ""
+	for key, value := range delta.All() {
+		switch {
+		case key.Str == "role":
+		case value.Type == gjson.String:
+			s.sawText(value.Str)
+		case key.Str == "tool_calls":
+			for _, call := range list(value) {
+				s.sawContent()
+				s.sawText(call.Get("function.name").Str + call.Get("function.arguments").Str)
+			}
+		case value.Type == gjson.JSON && len(value.Raw) > len("{}"): // audio, or the older function_call
+			s.sawContent()
+		}
+	}
+	return true, nil
+}
+
+func (s *chatStream) complete() bool {
+	for _, finished := range s.finished {
+		if !finished {
+			return false
+		}
+	}
+	return len(s.finished) > 0
+}
+
+func (s *chatStream) terminate() {
+	if s.translator != nil && s.wantsUsage {
+		if c, ok := s.translator.usage(); ok {
+			s.send("", view(marshal(c)))
+		}
+	}
+	s.send("", "[DONE]")
+}
+
+func (s *chatStream) answer() []byte {
+	if s.translator != nil {
+		s.fold.addUsage(s.translator)
+	}
+	return s.fold.answer()
+}
+
+func (a *attempt) translator() translator { return nil }

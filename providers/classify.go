@@ -1,0 +1,276 @@
+package providers
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/budget"
+)
+
+// complaint is a provider's error, read from any of their shapes.
+type complaint struct {
+	status  int
+	code    string
+	message string
+	details gjson.Result
+	labels  string // its type, code and reasons, in lower case, each followed by a space
+	text    string // its message in lower case
+}
+
+func parseComplaint(status int, body string) complaint {
+	c := complaint{status: status}
+	var e gjson.Result
+	if root := unwrap(body); validObject(root) {
+		if e = gjson.Get(root, "error"); !e.IsObject() {
+			// Ollama's error is a string; Mistral's and vLLM's are flat.
+			c.message, e = e.Str, gjson.Parse(root)
+		}
+	}
+	c.message = cmp.Or(c.message, e.Get("message").String(), e.Get("detail").String())
+	c.details = e.Get("details")
+	kind, code := e.Get("type").Str, e.Get("code")
+	c.code = cmp.Or(code.Str, c.details.Get("error_code").Str, e.Get("status").Str, kind)
+	labels := []string{kind, code.Str, e.Get("status").Str, c.details.Get("error_code").Str, e.Get("innererror.code").Str}
+	for _, d := range list(c.details) {
+		labels = append(labels, d.Get("reason").Str)
+	}
+	c.labels = strings.ToLower(strings.Join(labels, " ") + " ")
+	c.text = strings.ToLower(c.message)
+	if status == http.StatusOK {
+		c.status = c.impliedStatus(int(code.Int()))
+	}
+	if c.message == "" {
+		c.message = fmt.Sprintf("the provider answered %d: %.200q", status, body)
+	}
+	return c
+}
+
+// unwrap takes an error out of the one-element array that Gemini may put it in.
+func unwrap(body string) string {
+	body = strings.TrimSpace(body)
+	if len(body) > 2 && body[0] == '[' {
+		return body[1 : len(body)-1]
+	}
+	return body
+}
+
+// impliedStatus is the status that an error inside a 200 would have had outside it.
+func (c complaint) impliedStatus(code int) int {
+	switch {
+	case code >= 400 && code <= 599:
+		return code
+	case c.is("rate_limit", "insufficient_quota", "resource_exhausted", "slow_down", "ramp_limit"):
+		return http.StatusTooManyRequests
+	case c.is("overloaded", "unavailable"):
+		return http.StatusServiceUnavailable
+	case c.is("authentication_error", "invalid_api_key"):
+		return http.StatusUnauthorized
+	case c.is("invalid_request", "invalid_prompt", "context_length", "content_filter", "content_policy", "data_inspection_failed"):
+		return http.StatusBadRequest
+	}
+	return http.StatusBadGateway
+}
+
+func (c complaint) is(labels ...string) bool    { return containsAny(c.labels, labels) }
+func (c complaint) says(phrases ...string) bool { return containsAny(c.text, phrases) }
+
+func containsAny(s string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}
+
+// class looks at the status first, then codes, and at wording only where a
+// provider leaves nothing else to go by.
+func (c complaint) class(hasHint bool) Class {
+	switch s := c.status; {
+	case s == http.StatusServiceUnavailable, s == statusOverloaded, s == 498: // 498: Groq is out of capacity
+		return Overloaded
+	case s >= 500, s < 400:
+		return ServerError
+	case s == http.StatusPaymentRequired && hasHint: // OpenRouter, while calls in flight hold the credit
+		return RateLimited
+	case s == http.StatusPaymentRequired, c.outOfCredit():
+		return NoCredit
+	case s == http.StatusTooManyRequests:
+		return c.throttle()
+	case s == http.StatusRequestEntityTooLarge && (c.is("rate_limit") || c.says("per minute")): // Groq
+		return NeverFits
+	case c.is("content_filter", "content_policy", "responsibleaipolicy", "data_inspection_failed", "moderation"),
+		c.says("content exists risk", "usage policy", "content management policy", "content filtering policy"),
+		s == http.StatusForbidden && c.says("moderation", "flagged"):
+		return ContentPolicy
+	case s == http.StatusUnauthorized, s == http.StatusForbidden, c.is("api_key_invalid", "invalid_api_key"):
+		return BadKey
+	case s == http.StatusRequestEntityTooLarge, c.is("context_length", "exceed_context_size"),
+		c.says("prompt is too long", "maximum context length", "exceeds the maximum number of tokens", "exceed context limit",
+			"exceeds the context", "range of input length", "maximum model length", "reduce the length of the messages"):
+		return ContextLength
+	case s == http.StatusRequestTimeout:
+		return Timeout
+	}
+	return BadRequest
+}
+
+func (c complaint) outOfCredit() bool {
+	if c.qwenThrottle() {
+		return false
+	}
+	return c.is("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded", "billing_", "arrearage") ||
+		c.says("credit balance is too low", "reached your specified", "credits are depleted", "free allocated quota exceeded")
+}
+
+// qwenThrottle spots Qwen's token limit, which has OpenAI's code for an empty account.
+func (c complaint) qwenThrottle() bool {
+	return c.status == http.StatusTooManyRequests && !c.says("free allocated") &&
+		c.says("allocated quota exceeded", "#token-limit")
+}
+
+var limitOfZero = regexp.MustCompile(`\blimit: 0\b`)
+
+func (c complaint) throttle() Class {
+	switch kind := c.meter(); {
+	case c.is("slow_down", "ramp_limit", "limit_burst_rate"):
+		return Ramp
+	case strings.HasPrefix(c.text, "request too large"), limitOfZero.MatchString(c.text):
+		return NeverFits
+	case kind == budget.RPD || kind == budget.TPD:
+		return DailyQuota
+	}
+	return RateLimited
+}
+
+// meter is the limit that the error names, or "".
+func (c complaint) meter() budget.Kind {
+	if quotas := c.quotas(); len(quotas) > 0 {
+		// A daily quota outlasts any other that was hit with it.
+		daily := slices.IndexFunc(quotas, func(r budget.Reading) bool { return r.Kind == budget.RPD || r.Kind == budget.TPD })
+		return quotas[max(daily, 0)].Kind
+	}
+	switch {
+	case c.says("(tpd)", "tokens per day"):
+		return budget.TPD
+	case c.says("(rpd)", "requests per day", "-per-day"):
+		return budget.RPD
+	case c.says("input tokens per min"):
+		return budget.ITPM
+	case c.says("output tokens per min"):
+		return budget.OTPM
+	case c.says("(tpm)", "tokens per min", "token rate limit"), c.is("tokens "), c.qwenThrottle():
+		return budget.TPM
+	case c.says("requests per second"):
+		return budget.RPS
+	case c.says("(rpm)", "requests per min", "call rate limit", "-per-min"), c.is("requests "):
+		return budget.RPM
+	case c.says("concurren"):
+		return budget.Concurrency
+	}
+	return ""
+}
+
+// quotas are the limits that Gemini names in a 429, the only place it tells them.
+func (c complaint) quotas() (readings []budget.Reading) {
+	for _, d := range list(c.details) {
+		for _, v := range list(d.Get("violations")) {
+			id := v.Get("quotaId").Str
+			r := budget.Reading{Limit: max(0, v.Get("quotaValue").Int()), Remaining: -1}
+			switch tokens, requests := strings.Contains(id, "Token"), strings.Contains(id, "Request"); {
+			case tokens && strings.Contains(id, "PerDay"):
+				r.Kind = budget.TPD
+			case strings.Contains(id, "PerDay"):
+				r.Kind, r.Remaining = budget.RPD, 0
+			case tokens && strings.Contains(id, "PerMinute"):
+				r.Kind = budget.TPM
+			case requests && strings.Contains(id, "PerMinute"):
+				r.Kind, r.Remaining = budget.RPM, 0
+			default:
+				continue
+			}
+			readings = append(readings, r)
+		}
+	}
+	return readings
+}
+
+var tryAgainIn = regexp.MustCompile(`(?:try again|retry) (?:in|after) ((?:[0-9.]+(?:ms|h|m|s))+|[0-9.]+)`)
+
+// hint is the wait that the body asks for.
+func (c complaint) hint() time.Duration {
+	for _, d := range list(c.details) {
+		if delay := d.Get("retryDelay").Str; delay != "" {
+			return parseWait(delay)
+		}
+	}
+	if m := tryAgainIn.FindStringSubmatch(c.text); m != nil && c.status == http.StatusTooManyRequests {
+		return parseWait(m[1])
+	}
+	return 0
+}
+
+// refusal turns the provider's error into a Failure. The status is 200 for an
+// error inside an answer or a stream.
+func (a *attempt) refusal(status int, header http.Header, body string) *Failure {
+	c := parseComplaint(status, body)
+	wait := cmp.Or(retryAfter(header, time.Now()), c.hint())
+	f := &Failure{Class: c.class(wait > 0), Status: c.status, Code: c.code, RetryAfter: wait}
+	switch {
+	case f.Class == RateLimited || f.Class == Ramp || f.Class == DailyQuota || f.Class == NeverFits:
+		a.throttled(f, c)
+	case status >= 300 && status < 400:
+		f.Status = http.StatusBadGateway
+		c.message = fmt.Sprintf("the provider redirected the call (%d); set base_url to where it now is", status)
+	case a.lacksEndpoint(c):
+		f.Class = Unsupported
+		c.message = fmt.Sprintf("the provider has no %s (it answered %d); use a model that has", a.Endpoint, status)
+	}
+	f.Code = cmp.Or(f.Code, string(f.Class))
+
+	key := a.target.Key
+	if len(key) < shortestSecret && f.Class != BadKey {
+		key = "" // a placeholder such as "none" would match ordinary words
+	}
+	f.Code, f.Message = scrub(f.Code, key), scrub(c.message, key)
+	// The body is kept only if its message came out as clean as the decoded one.
+	if clean := scrub(body, key); a.inCallersDialect(clean) && gjson.Get(clean, "error.message").Str == f.Message {
+		f.Body = []byte(clean)
+	}
+	return f
+}
+
+func (a *attempt) throttled(f *Failure, c complaint) {
+	quotas := c.quotas()
+	a.result.Readings = append(a.result.Readings, quotas...)
+	if f.Class == DailyQuota && len(quotas) > 0 {
+		f.RetryAfter = 0 // Gemini hints at seconds when the day has hours to run
+	}
+	f.Limit = c.meter()
+	need := a.Size.Input
+	if a.target.Type == Azure {
+		need += a.Size.MaxOutput
+	}
+	for _, r := range a.result.Readings {
+		// Azure and Mistral refuse what can never fit in the same words as what must wait.
+		if (a.target.Type == Azure || a.target.Type == Mistral) && r.Kind == budget.TPM && r.Limit > 0 && need > r.Limit {
+			f.Class, f.Limit = NeverFits, r.Kind
+		}
+		if f.Limit == "" && r.Remaining == 0 {
+			f.Limit = r.Kind
+		}
+	}
+}
+
+// lacksEndpoint spots a compatible server that does not speak one of the
+// optional dialects, as opposed to one that does not know the model.
+func (a *attempt) lacksEndpoint(c complaint) bool {
+	return a.target.Type == Compatible && a.Endpoint != Chat && !c.says("model", "response") &&
+		(c.status == http.StatusNotFound || c.status == http.StatusMethodNotAllowed)
+}
+
+func (a *attempt) inCallersDialect(body string) bool {
+	return a.target.Type != Gemini && validObject(body) && (gjson.Get(body, "type").Str == "error") == a.Endpoint.anthropic()
+}

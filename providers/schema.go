@@ -1,0 +1,89 @@
+package providers
+
+import (
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/tidwall/gjson"
+)
+
+func (a *attempt) checksOutput() bool { return a.target.CheckSchema && a.Needs.Has(Schema|JSONMode) }
+
+// checkOutput holds the answer to the format that the request asked for.
+func (a *attempt) checkOutput() *Failure {
+	if !a.checksOutput() {
+		return nil
+	}
+	schema := compileSchema(a.requestedSchema())
+	for _, text := range a.Endpoint.finalTexts(gjson.Parse(view(a.result.Body))) {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		if err != nil {
+			return failure(InvalidOutput, "%s was asked for JSON and answered with something else", a.target.Upstream)
+		}
+		// The validator's own message quotes the output, which must stay out of logs.
+		if schema != nil && schema.Validate(value) != nil {
+			return failure(InvalidOutput, "%s answered with JSON that breaks the requested schema", a.target.Upstream)
+		}
+	}
+	return nil
+}
+
+func (a *attempt) requestedSchema() string {
+	switch {
+	case !a.Needs.Has(Schema):
+		return `{"type":"object"}`
+	case a.Endpoint == Responses:
+		return a.request.Get("text.format.schema").Raw
+	case a.Endpoint == Messages:
+		return a.request.Get("output_config.format.schema").Raw
+	}
+	return a.request.Get("response_format.json_schema.schema").Raw
+}
+
+// compileSchema gives nil for a schema that cannot be checked here, such as
+// one that refers to a file or a URL: nothing is ever fetched.
+func compileSchema(src string) *jsonschema.Schema {
+	const name = "weir:///schema"
+	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(src))
+	c := jsonschema.NewCompiler()
+	c.UseLoader(jsonschema.SchemeURLLoader{})
+	if err != nil || c.AddResource(name, doc) != nil {
+		return nil
+	}
+	schema, _ := c.Compile(name)
+	return schema
+}
+
+// finalTexts are the outputs that a format applies to. A tool call or a
+// refusal is not one.
+func (e Endpoint) finalTexts(answer gjson.Result) (texts []string) {
+	var parts gjson.Result
+	switch e {
+	case Chat:
+		for _, choice := range list(answer.Get("choices")) {
+			m := choice.Get("message")
+			if len(list(m.Get("tool_calls"))) == 0 && m.Get("refusal").Str == "" && choice.Get("finish_reason").Str != "content_filter" {
+				texts = append(texts, m.Get("content").Str)
+			}
+		}
+		return texts
+	case Messages:
+		if stop := answer.Get("stop_reason").Str; stop == "tool_use" || stop == "refusal" || stop == "pause_turn" {
+			return nil
+		}
+		parts = answer.Get(`content.#(type=="text")#.text`)
+	case Responses:
+		if answer.Get(`output.#(type=="function_call")`).Exists() {
+			return nil
+		}
+		parts = answer.Get(`output.#(type=="message").content.#(type=="output_text")#.text`)
+	}
+	var text strings.Builder
+	for _, part := range list(parts) {
+		text.WriteString(part.Str)
+	}
+	if text.Len() == 0 {
+		return nil
+	}
+	return []string{text.String()}
+}
