@@ -15,7 +15,12 @@ func (a *attempt) decode(body []byte) *Failure {
 	if !validObject(src) {
 		return a.garbage(src)
 	}
-	if a.target.Type == Mistral && a.Endpoint == Chat {
+	switch t := a.translator(); {
+	case t != nil:
+		return a.translateAnswer(t, src)
+	case a.target.Type == Gemini:
+		return a.geminiEmbeddings(src)
+	case a.target.Type == Mistral && a.Endpoint == Chat:
 		body = []byte(fromMistral(src))
 	}
 	return a.accept(body)

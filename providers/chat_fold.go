@@ -135,3 +135,12 @@ func (c *foldedChoice) wholeMessage() string {
 	}
 	return view(out.bytes())
 }
+
+func (f *chatFold) complete() bool {
+	for _, c := range f.choices {
+		if c.finish == "" {
+			return false
+		}
+	}
+	return len(f.choices) > 0
+}

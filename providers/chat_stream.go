@@ -4,14 +4,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// translator turns a provider's own events into OpenAI's chunks.
-type translator interface {
-	// translate calls emit with each chunk that an event amounts to.
-	translate(data gjson.Result, emit func(chunk)) *Failure
-	// usage is the provider's count in a last chunk, if it gave one.
-	usage() (chunk, bool)
-}
-
 // chatStream follows a stream of chat chunks, the provider's own or a translator's.
 type chatStream struct {
 	*relay
@@ -174,5 +166,3 @@ func (s *chatStream) answer() []byte {
 	}
 	return s.fold.answer()
 }
-
-func (a *attempt) translator() translator { return nil }

@@ -49,7 +49,11 @@ func (t Type) Honours(e Endpoint, upstream string, needs Features) error {
 			names = append(names, f.wording())
 		}
 	}
-	return fmt.Errorf("%s (type %s) cannot honour %s; leave that out or use another model", upstream, t, strings.Join(names, ", "))
+	return t.cannotHonour(upstream, strings.Join(names, ", "))
+}
+
+func (t Type) cannotHonour(upstream, what string) error {
+	return fmt.Errorf("%s (type %s) cannot honour %s; leave that out or use another model", upstream, t, what)
 }
 
 func (t Type) speaks(e Endpoint) bool {

@@ -90,7 +90,11 @@ func editEach(src gjson.Result, change func(gjson.Result) string) string {
 func array(items []string) string { return "[" + strings.Join(items, ",") + "]" }
 
 // with copies an object with one member set, or removed when value is "".
+// Any other value is left as it is.
 func with(src gjson.Result, name, value string) string {
+	if !src.IsObject() {
+		return src.Raw
+	}
 	o := newObject(len(src.Raw) + len(name) + len(value) + 4)
 	for k, v := range src.All() {
 		if k.Str != name {

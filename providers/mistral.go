@@ -13,7 +13,6 @@ import (
 func mistralField(out *object, key, value gjson.Result) {
 	switch name := key.Str; {
 	case value.Type == gjson.Null || isIncidental(name):
-	case name == "logprobs" || name == "top_logprobs" || name == "logit_bias": // off, or Honours would have refused
 	case name == "seed":
 		out.set("random_seed", value.Raw)
 	case name == "dimensions":
@@ -21,16 +20,6 @@ func mistralField(out *object, key, value gjson.Result) {
 	default:
 		out.keep(key, value)
 	}
-}
-
-// isIncidental reports whether a field of OpenAI's has no bearing on what the answer says.
-func isIncidental(field string) bool {
-	switch field {
-	case "user", "safety_identifier", "metadata", "store", "service_tier", "stream_options",
-		"prompt_cache_key", "prompt_cache_retention", "prediction", "modalities":
-		return true
-	}
-	return false
 }
 
 func (a *attempt) mistralMessages(messages gjson.Result) string {
@@ -55,19 +44,6 @@ func (a *attempt) mistralMessages(messages gjson.Result) string {
 		out[last] = with(gjson.Parse(out[last]), "prefix", "true")
 	}
 	return array(out)
-}
-
-// signed is a message's content, led by its speaker's name for providers with
-// no field for one.
-func signed(message gjson.Result) gjson.Result {
-	content, name := message.Get("content"), message.Get("name").Str
-	switch {
-	case name == "" || message.Get("role").Str != "user":
-		return content
-	case content.IsArray():
-		return gjson.Parse(array(append([]string{`{"type":"text","text":` + quote(name+":") + `}`}, sources(content.Array())...)))
-	}
-	return gjson.Parse(quote(name + ": " + content.Str))
 }
 
 // mistralCallID maps any id to the nine letters and digits that Mistral insists on.

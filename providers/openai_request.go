@@ -6,11 +6,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// encode writes the request in the provider's dialect.
-func (a *attempt) encode() ([]byte, *Failure) {
-	return a.passThrough(), nil
-}
-
 // passThrough copies the request for a provider that speaks its dialect.
 // Fields that it does not know go as they came.
 func (a *attempt) passThrough() []byte {
@@ -109,10 +104,5 @@ func withoutCacheControl(parts gjson.Result) string {
 	if !strings.Contains(parts.Raw, `"cache_control"`) {
 		return parts.Raw
 	}
-	return editEach(parts, func(part gjson.Result) string {
-		if !part.IsObject() {
-			return part.Raw
-		}
-		return with(part, "cache_control", "")
-	})
+	return editEach(parts, func(part gjson.Result) string { return with(part, "cache_control", "") })
 }

@@ -1,0 +1,86 @@
+package providers
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/budget"
+)
+
+type geminiEmbedRequest struct {
+	Model      string        `json:"model"`
+	Content    geminiContent `json:"content"`
+	Dimensions raw           `json:"outputDimensionality,omitempty"`
+	TaskType   raw           `json:"taskType,omitempty"`
+}
+
+// geminiEmbeddingRequest translates an embeddings request into a batchEmbedContents request.
+func (a *attempt) geminiEmbeddingRequest() ([]byte, *Failure) {
+	each := geminiEmbedRequest{Model: "models/" + strings.TrimPrefix(a.target.Upstream, "models/")}
+	var inputs []gjson.Result
+	for key, value := range a.request.All() {
+		switch name := key.Str; {
+		case name == "input":
+			inputs = value.Array()
+		case name == "dimensions":
+			each.Dimensions = rawOf(value)
+		case name == "task_type":
+			each.TaskType = rawOf(value)
+		case name != "model" && name != "encoding_format" && name != "weir" && value.Type != gjson.Null && !isIncidental(name):
+			return nil, a.untranslatable(fmt.Sprintf("the field %.40q", name))
+		}
+	}
+	requests := make([]geminiEmbedRequest, len(inputs))
+	for i, input := range inputs {
+		if input.Type != gjson.String {
+			return nil, a.untranslatable("input that is not text")
+		}
+		each.Content.Parts = []geminiPart{{Text: raw(input.Raw)}}
+		requests[i] = each
+	}
+	return []byte(`{"requests":` + view(marshal(requests)) + `}`), nil
+}
+
+// geminiEmbeddings translates the answer. Gemini seldom counts the tokens of
+// embeddings, so the caller is then told Weir's estimate.
+func (a *attempt) geminiEmbeddings(src string) *Failure {
+	root := gjson.Parse(src)
+	vectors := list(root.Get("embeddings"))
+	if len(vectors) != len(a.request.Get("input").Array()) {
+		return a.garbage(src)
+	}
+	packed := a.request.Get("encoding_format").Str == "base64"
+	body := append(make([]byte, 0, len(src)+256), `{"object":"list","data":[`...)
+	for i, v := range vectors {
+		values := v.Get("values")
+		if !values.IsArray() {
+			return a.garbage(src)
+		}
+		if packed {
+			values.Raw = packVector(values)
+		}
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = fmt.Appendf(body, `{"object":"embedding","index":%d,"embedding":%s}`, i, values.Raw)
+	}
+	a.setUsage(budget.Usage{Input: tokenCount(root.Get("usageMetadata.promptTokenCount"))})
+	a.result.Body = fmt.Appendf(body, `],"model":%s,"usage":{"prompt_tokens":%d,"total_tokens":%[2]d}}`,
+		quote(a.target.Upstream), cmp.Or(a.result.Usage.Input, a.Size.Input))
+	return nil
+}
+
+// packVector writes a vector as OpenAI's base64 format: little-endian 32-bit floats.
+func packVector(values gjson.Result) string {
+	var floats []byte
+	for v := range values.Values() {
+		floats = binary.LittleEndian.AppendUint32(floats, math.Float32bits(float32(v.Num)))
+	}
+	return `"` + base64.StdEncoding.EncodeToString(floats) + `"`
+}
