@@ -13,6 +13,7 @@ type Load struct {
 	rawInput  float64              // Size.Input, uncorrected
 	rawLarger float64              // LargerUpFront's charge, uncorrected
 	rawCap    float64              // output caps
+	capped    float64              // requests that set one
 	classes   [sizeClasses]float32 // requests that generate output, by input size
 }
 
@@ -36,8 +37,26 @@ func (l Load) plus(m *Load, f float64) Load {
 	l.rawInput += f * m.rawInput
 	l.rawLarger += f * m.rawLarger
 	l.rawCap += f * m.rawCap
+	l.capped += f * m.capped
 	for i, n := range &m.classes {
 		l.classes[i] += float32(f) * n
+	}
+	return l
+}
+
+// Load is the expected load of one request.
+func (a *Account) Load(s Size) Load {
+	t := a.estimator.expect(s)
+	l := Load{
+		Requests: 1, Input: t.input, Output: t.output, UpFront: t.larger,
+		rawInput: float64(s.Input), rawLarger: t.larger, rawCap: t.cap,
+	}
+	if a.charge == SumUpFront {
+		l.UpFront = t.input + t.cap
+	}
+	if !s.NoOutput {
+		l.classes[classOf(s.Input)] = 1
+		l.capped = min(t.cap, 1)
 	}
 	return l
 }

@@ -1,0 +1,302 @@
+package budget
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	tierReserve = 0.2             // share of a bucket that lower tiers leave to a higher one
+	tierMemory  = 3 * time.Minute // how long a tier counts as active
+)
+
+// Account is one provider account's limits for one pool of models. It meters
+// as the provider does, and learns the rest from responses.
+type Account struct {
+	slots
+	ledger    *Ledger
+	name      string
+	rule      Rule
+	charge    Charge // the rule's, until headers show another
+	limits    Limits
+	stale     bool // gauges do not match limits
+	gauges    []*gauge
+	estimator estimator
+	tiers     [batchTier + 1]tierUse
+
+	history
+	throttle
+
+	loaded, saving bool // its note has been read; is due to be written
+	saved          time.Time
+}
+
+type tierUse struct {
+	active  time.Time
+	running int
+	peak    float64 // of running, as of active
+}
+
+// Account returns the account of that name, made on demand, and sets its rule and limits.
+func (l *Ledger) Account(name string, rule Rule, limits Limits) *Account {
+	a := l.accounts[name]
+	if a == nil {
+		a = &Account{ledger: l, name: name, stale: true}
+		a.ramp.reset()
+		l.accounts[name] = a
+		a.save()
+	}
+	if a.rule != rule {
+		a.rule, a.charge, a.stale = rule, rule.Charge, true
+	}
+	if a.limits != limits {
+		a.limits, a.stale = limits, true
+	}
+	return a
+}
+
+// advance brings the account up to now.
+func (a *Account) advance(now time.Time) {
+	if a.stale {
+		a.build(now)
+	}
+	for _, g := range a.gauges {
+		g.advance(now)
+	}
+	if a.unreviewed && !now.Before(a.reviewDue) {
+		a.review(now)
+	}
+}
+
+// amount is what a meter of kind k charges for t.
+func (a *Account) amount(k Kind, t *tally) float64 {
+	arrival, later := a.split(a.charge, k, t)
+	return arrival + later
+}
+
+// split divides a charge into what is taken on arrival and what as output is produced.
+func (a *Account) split(charge Charge, k Kind, t *tally) (arrival, later float64) {
+	input := t.input
+	if a.rule.CacheReadsFree {
+		input -= t.cached
+	}
+	switch {
+	case k.countsRequests():
+		return t.requests, 0
+	case k == ITPM:
+		return input, 0
+	case k == OTPM && (charge == LargerUpFront || charge == SumUpFront) && t.cap > 0:
+		return t.cap, 0
+	case k == OTPM:
+		return 0, t.output
+	case charge == InputOnly:
+		return input, 0
+	case charge == LargerUpFront:
+		return t.larger, 0
+	case charge == SumUpFront:
+		return input + t.cap, 0
+	default:
+		return input, t.output
+	}
+}
+
+func (a *Account) check(now time.Time, c *Claim, expected *tally) (d Denial) {
+	uncached := *expected // a provider wants room for the whole prompt before it looks in its cache
+	uncached.cached = 0
+	for _, g := range a.gauges {
+		if !g.applies(c.Tier) {
+			continue
+		}
+		arrival, later := a.split(a.charge, g.kind, &uncached)
+		need := arrival + later
+		denial := Denial{Scope: Model, Kind: g.kind, Limit: g.limit, Remaining: max(0, g.limit-g.used), Need: need}
+		if g.certain() && arrival > g.limit {
+			if least, _ := a.split(a.charge, g.kind, expected); least > g.limit {
+				denial.Never = true
+				return denial
+			}
+		}
+		if wait := g.wait(now, need, a.reserveFor(now, c, g)); wait > 0 {
+			denial.Until = now.Add(seconds(wait))
+			d.keep(denial)
+		}
+	}
+	if wait := a.ramp.wait(now); wait > 0 {
+		d.keep(Denial{Scope: Model, Kind: RPS, Limit: a.ramp.rate, Need: 1, Until: now.Add(seconds(wait))})
+	}
+	if d.Denied() && a.unreviewed && a.reviewDue.Before(d.Until) {
+		d.Until = a.reviewDue // news that is waiting to be weighed may admit it sooner
+	}
+	if now.Before(a.pausedUntil) {
+		d.keep(Denial{Scope: Model, Kind: a.pauseKind(), Need: 1, Until: a.pausedUntil})
+	}
+	if !d.Denied() {
+		d = a.denial(Model, a.slotsFor(now, c))
+	}
+	return d
+}
+
+// higherActive is when a tier above the claim's last asked for this account.
+func (a *Account) higherActive(c *Claim) (last time.Time) {
+	for tier := 0; tier < min(c.Tier, batchTier) && !c.Owed; tier++ {
+		if active := a.tiers[tier].active; active.After(last) {
+			last = active
+		}
+	}
+	return last
+}
+
+// reserveFor is what the claim must leave of g to higher tiers. Daily limits
+// have max_share for that. What is left of a window is lost when it resets, so
+// there the reserve is let go beforehand.
+func (a *Account) reserveFor(now time.Time, c *Claim, g *gauge) fade {
+	last := a.higherActive(c)
+	if last.IsZero() || g.role == pace || g.kind.period() != time.Minute {
+		return fade{}
+	}
+	reserve := fade{amount: tierReserve * g.limit, end: (tierMemory - now.Sub(last)).Seconds(), span: 10}
+	if g.window && !g.ends.IsZero() {
+		reserve.end = min(reserve.end, g.ends.Sub(now).Seconds()-3)
+	}
+	return reserve
+}
+
+func (a *Account) concurrency() float64 {
+	limit := float64(a.limits.Concurrency)
+	if a.crowd > 0 && (limit == 0 || a.crowd < limit) {
+		return float64(int(a.crowd))
+	}
+	return limit
+}
+
+// slotsFor is the concurrency limit less the free slots that higher tiers have lately used.
+func (a *Account) slotsFor(now time.Time, c *Claim) float64 {
+	limit := a.concurrency()
+	if limit == 0 || c.Owed {
+		return limit
+	}
+	var kept float64
+	for tier := range min(c.Tier, batchTier) {
+		use := &a.tiers[tier]
+		kept += max(0, use.recentPeak(now)-float64(use.running))
+	}
+	return limit - float64(int(min(kept+0.5, limit*tierReserve)))
+}
+
+func (u *tierUse) recentPeak(now time.Time) float64 {
+	if u.peak == 0 {
+		return 0
+	}
+	return u.peak * max(0, 1-now.Sub(u.active).Seconds()/tierMemory.Seconds())
+}
+
+func (a *Account) take(now time.Time, r *Reservation) {
+	use := &a.tiers[r.tier]
+	use.peak, use.active = max(use.recentPeak(now), float64(use.running)), now
+	for _, g := range a.gauges {
+		if g.applies(r.tier) {
+			g.take(now, a.amount(g.kind, &r.tally))
+			a.ledger.touch(&g.meter)
+			if g.role == provider {
+				r.predicted[kindIndex(g.kind)] = float32(g.used)
+			}
+		}
+	}
+	a.ramp.take(now)
+	a.calls = append(a.calls, &r.call)
+}
+
+func (a *Account) settle(now time.Time, c *call, actual tally, o *Outcome) {
+	a.advance(now)
+	asked := c.tally
+	if c.serial != 0 {
+		a.rebook(c, actual)
+	}
+	c.ended, a.unreviewed = now, true
+	switch o.Result {
+	case Succeeded:
+		if o.HasUsage {
+			a.estimator.learn(c.size, o.Usage, now.Sub(c.sent))
+		}
+		a.mute = !a.read(now, c, o.Readings) && !c.read
+		a.accepted(now, c)
+	case Failed:
+		a.read(now, c, o.Readings)
+	case RateLimited:
+		a.refused(now, c, &asked, o)
+	}
+	if now.Sub(a.saved) >= time.Second {
+		a.save()
+	}
+	a.advance(now)
+}
+
+// rebook changes what a call is counted as, on the gauges that still count it.
+func (a *Account) rebook(c *call, t tally) {
+	for _, g := range a.gauges {
+		if !g.applies(c.tier) || g.role == pace && t.requests == c.tally.requests ||
+			c.serial <= g.anchor.serial || c.sent.Before(g.opened) {
+			continue
+		}
+		if change := a.amount(g.kind, &t) - a.amount(g.kind, &c.tally); change != 0 {
+			g.used = max(0, g.used+change)
+			a.ledger.touch(&g.meter)
+		}
+	}
+	c.tally = t
+}
+
+// Pause stops all admission to the account until then, under this leader and the next.
+func (a *Account) Pause(until time.Time) {
+	if until.After(a.pausedUntil) {
+		a.pausedUntil = until
+		a.save()
+	}
+}
+
+// PausedUntil is the end of the latest pause, which may be past.
+func (a *Account) PausedUntil() time.Time { return a.pausedUntil }
+
+// Headroom is the free share of the account's fullest meter: 1 when idle, 0 when spent or paused.
+func (a *Account) Headroom(now time.Time) float64 {
+	if now.Before(a.pausedUntil) {
+		return 0
+	}
+	a.advance(now)
+	free := 1.0
+	for _, g := range a.gauges {
+		if g.role == provider || g.role == ceiling {
+			free = min(free, 1-g.used/g.limit)
+		}
+	}
+	if limit := a.concurrency(); limit > 0 {
+		free = min(free, 1-float64(a.running)/limit)
+	}
+	return max(0, free)
+}
+
+// Meters reports each limit in force, configured or learned.
+func (a *Account) Meters(now time.Time) []Meter {
+	a.advance(now)
+	var out []Meter
+	for _, g := range a.gauges {
+		if g.role == ceiling || g.role == provider && a.gauge(g.kind, ceiling) == nil {
+			m := g.report(now)
+			m.Learned = g.limit != a.limits.of(g.kind)
+			out = append(out, m)
+		}
+	}
+	if limit := a.concurrency(); limit > 0 {
+		m := a.report(limit)
+		m.Learned = limit != float64(a.limits.Concurrency)
+		out = append(out, m)
+	}
+	return out
+}
+
+func (a *Account) gauge(k Kind, r role) *gauge {
+	if i := slices.IndexFunc(a.gauges, func(g *gauge) bool { return g.kind == k && g.role == r }); i >= 0 {
+		return a.gauges[i]
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+// Package budget decides when a call may be sent, so that a provider's quota is
+// spent to the last token and never beyond, and no tenant passes its caps.
+//
+// A leader owns one Ledger. It reserves each attempt on an Account (the
+// provider's limits) and on any number of Quotas (Weir's own), all or none,
+// against a mirror of a Store. One round trip confirms a batch of reservations:
+// Flush, Store.Apply, Confirm. When the attempt ends, Settle puts its real cost
+// in place of the estimate.
+//
+// # Following a provider's meter
+//
+// A response's headers tell the level that its call found on arrival, which may
+// be long ago. The level now is that of the newest call to have answered, plus
+// the calls admitted since and the output produced since, less the refill. Bad
+// news is believed at once and good news gradually.
+//
+// The change between two headers, less what Weir sent between them, is what
+// others use of the same account, and is taken off the refill rate. Working that
+// remainder out under each way of charging shows which one the provider follows.
+//
+// A margin covers what is still wrong. It starts at a tenth of the limit and
+// fades to half a percent, plus the worst recent error in a predicted level.
+//
+// With no headers, a 429 marks a moment when the bucket was empty, and what was
+// accepted between two such moments is its refill.
+package budget

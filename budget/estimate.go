@@ -1,0 +1,228 @@
+package budget
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	charsPerToken = 4    // how providers that charge on arrival guess a prompt's tokens
+	priorOutput   = 256  // expected output before any call has ended
+	guessedCap    = 4096 // least worst case for a request that sets no cap
+)
+
+// tally is one call, or many, in every unit that some meter counts.
+type tally struct {
+	requests float64
+	input    float64 // cache reads included
+	cached   float64
+	output   float64
+	larger   float64 // LargerUpFront's charge
+	cap      float64
+	usd      float64
+}
+
+func (t *tally) tokens() float64 { return t.input - t.cached + t.output }
+
+func (t *tally) onQuota(k Kind) float64 {
+	switch {
+	case k.countsRequests():
+		return t.requests
+	case k.countsMoney():
+		return t.usd
+	case k == ITPM:
+		return t.input - t.cached
+	case k == OTPM:
+		return t.output
+	default:
+		return t.tokens()
+	}
+}
+
+func (t *tally) measure(u Usage, p Price) {
+	t.input, t.cached, t.output, t.usd = float64(u.Input), float64(u.CacheRead), float64(u.Output), p.Cost(u)
+}
+
+func (t *tally) cost(p Price) float64 {
+	return p.Cost(Usage{Input: int64(t.input), CacheRead: int64(t.cached), Output: int64(t.output)})
+}
+
+// bill is what a request may cost.
+type bill struct {
+	expected, worst tally
+	unbounded       bool // it sets no cap, so worst is a guess
+}
+
+// mean is an average that forgets: it weighs about its last `memory` samples.
+type mean struct{ N, Value float64 }
+
+func (m *mean) add(x, memory float64) {
+	m.N = min(m.N+1, memory)
+	m.Value += (x - m.Value) / m.N
+}
+
+// toward blends m with a prior that counts for weight samples.
+func (m mean) toward(prior, weight float64) float64 {
+	return (m.Value*m.N + prior*weight) / (m.N + weight)
+}
+
+// estimator learns how one account's calls turn out. Its exported fields are stored.
+type estimator struct {
+	Guessed, Input, Cached mean    // Size.Input, and the real input and cache reads of the same calls
+	WorstRatio             float64 // of real to guessed input, lately
+	Output, OutputSquare   mean
+	Classes                [sizeClasses]mean
+	Longest                float64
+
+	// Where requests set their cap to fit the answer, the cap predicts better than the class.
+	Cap, CappedOutput   mean
+	CapError, SizeError mean
+
+	// Latency in seconds, and its moments against output.
+	Latency, LatencySquare, Product mean
+}
+
+// classOf puts sizes in half octaves, from under 181 tokens to over 5,792.
+func classOf(input int64) int {
+	if input < 128 {
+		return 0
+	}
+	size := float64(input)
+	_, exponent := math.Frexp(size * size)
+	return min(exponent-15, sizeClasses-1)
+}
+
+func (e *estimator) inputRatio() float64 {
+	if e.Guessed.Value <= 0 || e.Input.Value <= 0 {
+		return 1
+	}
+	return e.Input.Value / e.Guessed.Value
+}
+
+func (e *estimator) cachedShare() float64 {
+	if e.Input.Value <= 0 {
+		return 0
+	}
+	return e.Cached.Value / e.Input.Value
+}
+
+func (e *estimator) classOutput(class int) float64 {
+	return e.Classes[class].toward(e.Output.toward(priorOutput, 2), 4)
+}
+
+func (e *estimator) capFill() float64 {
+	if e.Cap.Value <= 0 {
+		return 1
+	}
+	return min(1, e.CappedOutput.Value/e.Cap.Value)
+}
+
+func (e *estimator) trustsCap() bool { return e.CapError.Value < e.SizeError.Value }
+
+func (e *estimator) output(s Size) float64 {
+	switch {
+	case s.NoOutput:
+		return 0
+	case s.MaxOutput <= 0:
+		return e.classOutput(classOf(s.Input))
+	case e.trustsCap():
+		return e.capFill() * float64(s.MaxOutput)
+	default:
+		return min(e.classOutput(classOf(s.Input)), float64(s.MaxOutput))
+	}
+}
+
+func (e *estimator) expect(s Size) tally {
+	t := tally{requests: 1, input: float64(s.Input) * e.inputRatio(), output: e.output(s), cap: float64(s.MaxOutput)}
+	t.cached = t.input * e.cachedShare()
+	t.larger = max(t.cap, float64(s.Chars)/charsPerToken)
+	if s.Chars == 0 {
+		t.larger = max(t.cap, float64(s.Input))
+	}
+	return t
+}
+
+func (e *estimator) bill(s Size, p Price) bill {
+	b := bill{expected: e.expect(s), unbounded: s.MaxOutput <= 0 && !s.NoOutput}
+	b.expected.usd = b.expected.cost(p)
+
+	// Input is only estimated, so its worst case has room for the estimate's
+	// error: a third at first, then the worst seen and a little.
+	ratio := max(e.WorstRatio, 1) * (1.03 + 0.3/(1+e.Input.N/8))
+	b.worst = tally{requests: 1, input: math.Ceil(float64(s.Input) * ratio), output: float64(s.MaxOutput)}
+	if b.unbounded {
+		b.worst.output = max(guessedCap, 2*e.Longest)
+	}
+	p.Input = max(p.Input, p.CacheWrite)
+	b.worst.usd = b.worst.cost(p)
+	return b
+}
+
+func (e *estimator) learn(s Size, u Usage, latency time.Duration) {
+	const long, short = 2000, 400
+	if s.Input > 0 && u.Input > 0 {
+		e.Guessed.add(float64(s.Input), short)
+		e.Input.add(float64(u.Input), short)
+		e.Cached.add(float64(u.CacheRead), short)
+		// A few tokens of framing make a tiny prompt's ratio say nothing of a large one's.
+		ratio := float64(u.Input) / float64(max(s.Input, min(u.Input, 64)))
+		e.WorstRatio = max(ratio, e.WorstRatio+(ratio-e.WorstRatio)/short)
+	}
+	out, took := float64(u.Output), latency.Seconds()
+	if !s.NoOutput {
+		class := classOf(s.Input)
+		if limit := float64(s.MaxOutput); limit > 0 {
+			e.CapError.add(math.Abs(e.capFill()*limit-out), short)
+			e.SizeError.add(math.Abs(min(e.classOutput(class), limit)-out), short)
+			e.Cap.add(limit, long)
+			e.CappedOutput.add(out, long)
+		}
+		e.Classes[class].add(out, short)
+		e.Longest = max(out, e.Longest*(1-1.0/long))
+	}
+	e.Output.add(out, long)
+	e.OutputSquare.add(out*out, long)
+	e.Latency.add(took, long)
+	e.LatencySquare.add(took*took, long)
+	e.Product.add(out*took, long)
+}
+
+func (e *estimator) outputVariance() float64 {
+	return max(0, e.OutputSquare.Value-e.Output.Value*e.Output.Value)
+}
+
+// speed fits latency = lead + perToken × output. perToken is 0 when output
+// does not explain latency.
+func (e *estimator) speed() (lead, perToken float64) {
+	covariance := e.Product.Value - e.Output.Value*e.Latency.Value
+	spread := e.outputVariance() * (e.LatencySquare.Value - e.Latency.Value*e.Latency.Value)
+	if e.Latency.N < 4 || covariance <= 1e-9 || spread <= 0 || covariance*covariance < spread/2 {
+		return e.Latency.Value, 0
+	}
+	perToken = covariance / e.outputVariance()
+	return max(0, e.Latency.Value-perToken*e.Output.Value), perToken
+}
+
+// reprice is a queued load by today's estimates.
+func (e *estimator) reprice(l *Load, p Price) tally {
+	t := tally{requests: l.Requests, input: l.Input, output: l.Output, larger: l.UpFront, cap: l.rawCap}
+	if l.rawInput > 0 {
+		t.input, t.larger, t.output = l.rawInput*e.inputRatio(), l.rawLarger, 0
+		var generating float64
+		for class, n := range &l.classes {
+			t.output += float64(n) * e.classOutput(class)
+			generating += float64(n)
+		}
+		if generating > 0 {
+			capped := t.output * min(1, l.capped/generating)
+			if t.output -= capped; e.trustsCap() {
+				t.output += e.capFill() * l.rawCap
+			} else {
+				t.output += min(capped, l.rawCap)
+			}
+		}
+	}
+	t.cached = t.input * e.cachedShare()
+	t.usd = t.cost(p)
+	return t
+}

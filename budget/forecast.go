@@ -1,0 +1,185 @@
+package budget
+
+import (
+	"math"
+	"time"
+)
+
+// prospect is the longest of the waits that a claim's meters foretell, in seconds.
+type prospect struct {
+	expected, p95 float64
+	limit         Kind
+}
+
+func (p *prospect) consider(k Kind, expected, p95 float64) {
+	if expected > p.expected {
+		p.expected, p.limit = expected, k
+	}
+	p.p95 = max(p.p95, p95, expected)
+}
+
+// queue is the work that stands between a claim and its admission.
+type queue struct {
+	work      tally // ahead of the claim, and the claim itself
+	own       tally
+	arriving  tally // a second
+	estimator *estimator
+}
+
+func (l *Ledger) queue(now time.Time, c *Claim, ahead, arriving *Load) queue {
+	if c.Account != nil {
+		c.Account.advance(now)
+	}
+	e := l.estimatorOf(c)
+	q := queue{work: e.reprice(ahead, c.Price), own: e.bill(c.Size, c.Price).expected, arriving: e.reprice(arriving, c.Price), estimator: e}
+	q.work.add(&q.own, 1)
+	q.work.usd += q.own.usd
+	return q
+}
+
+// doubt is by how much need may be too low, at the 95th percentile, when
+// output of it is estimated output.
+func (q *queue) doubt(k Kind, need, output float64) float64 {
+	if k.countsRequests() {
+		return 0
+	}
+	e := q.estimator
+	doubt := (need - output) * (0.01 + 0.3/math.Sqrt(1+e.Input.N))
+	if output > 0 {
+		doubt += output*(0.08+2/math.Sqrt(1+e.Output.N)) + 1.65*math.Sqrt(q.work.requests*e.outputVariance())
+	}
+	return doubt
+}
+
+// Forecast is how long a claim waits behind the load ahead, while more urgent
+// work arrives at the load arriving a second, and which limit makes it wait. It
+// counts that load on the claim's account and on each of its Quotas, so leave
+// out quotas that the load does not draw on and ask those with Quota.Forecast.
+// A wait with no end in sight is a year.
+func (l *Ledger) Forecast(now time.Time, c Claim, ahead, arriving Load) (expected, p95 time.Duration, limit Kind) {
+	q := l.queue(now, &c, &ahead, &arriving)
+	var p prospect
+	if c.Account != nil {
+		c.Account.forecast(now, &c, &q, &p)
+	}
+	for _, quota := range c.Quotas {
+		if quota != nil {
+			quota.current(now).forecast(now, &c, &q, &p)
+		}
+	}
+	return seconds(p.expected), seconds(p.p95), p.limit
+}
+
+// Forecast is Ledger.Forecast for this quota alone. The claim's account serves only to estimate sizes.
+func (q *Quota) Forecast(now time.Time, c Claim, ahead, arriving Load) (expected, p95 time.Duration, limit Kind) {
+	line := q.ledger.queue(now, &c, &ahead, &arriving)
+	var p prospect
+	q.current(now).forecast(now, &c, &line, &p)
+	return seconds(p.expected), seconds(p.p95), p.limit
+}
+
+func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
+	paused := max(0, a.pausedUntil.Sub(now).Seconds())
+	p.consider(a.pauseKind(), paused, paused)
+	ramp := paused + a.ramp.waitFor(now, q.work.requests)
+	p.consider(RPS, ramp, ramp*1.2)
+	for _, g := range a.gauges {
+		if !g.applies(c.Tier) {
+			continue
+		}
+		arrival, later := a.split(a.charge, g.kind, &q.work)
+		need, inflow, reserve := arrival+later, a.amount(g.kind, &q.arriving), a.reserveFor(now, c, g)
+		if inflow > 0 && !g.window {
+			reserve.end = forever // the higher tier stays active
+		}
+		wait := func(need, inflow float64) float64 {
+			if q.work.requests <= 1 && inflow == 0 {
+				return g.wait(now, need, reserve)
+			}
+			return g.forecast(now, need, inflow, reserve)
+		}
+		expected := wait(need, inflow)
+		high := wait(need+q.doubt(g.kind, need, later), inflow*1.25+g.neighbour/4)
+		if expected > 0 {
+			high += 0.01*expected + 0.25 + (g.surprise+2*a.amount(g.kind, &q.arriving)*math.Sqrt(expected))/g.fullRate()
+		}
+		p.consider(g.kind, expected, high)
+	}
+	a.slots.forecast(a.slotsFor(now, c), q, p)
+}
+
+func (g *gauge) forecast(now time.Time, need, inflow float64, reserve fade) float64 {
+	if g.role == provider && g.unsure.IsZero() {
+		hopeful := *g // the first answer is about to start the margin fading
+		hopeful.doubt(now)
+		g = &hopeful
+	}
+	if !g.window {
+		return g.waitFor(now, need, reserve, g.rate-inflow)
+	}
+	left := g.kind.period().Seconds()
+	if !g.ends.IsZero() {
+		left = g.ends.Sub(now).Seconds()
+	}
+	if wait := g.waitFor(now, need, reserve, -inflow); wait < left {
+		return wait
+	}
+	steady, _ := g.margin(now)
+	inflow += g.neighbour
+	return left + windows(need-max(0, g.limit-steady-g.used-inflow*left), g.limit-steady, inflow, g.kind)
+}
+
+// windows is the seconds from the start of one window to the start of that in which need is met.
+func windows(need, size, inflow float64, k Kind) float64 {
+	period := k.period().Seconds()
+	if size -= inflow * period; size <= 0 {
+		return forever
+	}
+	return max(0, math.Ceil(need/size)-1) * period
+}
+
+func (q *Quota) forecast(now time.Time, c *Claim, line *queue, p *prospect) {
+	for _, m := range q.meters {
+		if m.share && c.Tier != batchTier {
+			continue
+		}
+		inflow := line.arriving.onQuota(m.kind)
+		wait := func(need float64) float64 {
+			short := m.used - m.held + need - m.limit*(1+tolerance)
+			switch {
+			case short <= 0:
+				return 0
+			case m.rate == 0:
+				return m.ends.Sub(now).Seconds() + windows(need-max(0, m.limit-m.used), m.limit, 0, m.kind)
+			case inflow >= m.rate:
+				return forever
+			default:
+				return short / (m.rate - inflow)
+			}
+		}
+		need, output := line.work.onQuota(m.kind), 0.0
+		if m.kind != ITPM && !m.kind.countsMoney() {
+			output = line.work.output
+		}
+		p.consider(m.kind, wait(need), wait(need+line.doubt(m.kind, need, output))*1.01)
+	}
+	q.slots.forecast(float64(q.limits.Concurrency), line, p)
+}
+
+// forecast takes slots to free up at the pace of recent calls.
+func (s slots) forecast(limit float64, q *queue, p *prospect) {
+	turns := float64(s.running) + q.work.requests - limit
+	if limit <= 0 || turns <= 0 {
+		return
+	}
+	e := q.estimator
+	latency := e.Latency.toward(1, 0.01)
+	rate := limit/latency - q.arriving.requests
+	if rate <= 0 {
+		p.consider(Concurrency, forever, forever)
+		return
+	}
+	spread := math.Sqrt(max(0, e.LatencySquare.Value-latency*latency)) / latency
+	expected := turns / rate
+	p.consider(Concurrency, expected, expected*(1.05+2/math.Sqrt(1+e.Latency.N)+1.65*max(spread, 0.3)/math.Sqrt(turns)))
+}

@@ -1,0 +1,250 @@
+package budget
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+	_ "time/tzdata" // Gemini's day must end on time on hosts with no zone files
+)
+
+const (
+	openingMargin = 0.10  // share of a limit left unused until the provider has answered
+	leastMargin   = 0.005 // and once its answers hold no surprises
+	marginFade    = 15    // seconds from one to the other
+)
+
+// role is why an account has a gauge.
+type role string
+
+const (
+	provider   role = "provider" // follows the provider's own meter
+	ceiling    role = "ceiling"  // a configured limit below the provider's
+	batchShare role = "batch"    // the batch tier's share of a daily limit
+	pace       role = "pace"     // spreads calls out, where a minute's worth may not go at once
+)
+
+const providerKinds = 7
+
+func accountKinds() [providerKinds]Kind { return [...]Kind{RPM, TPM, ITPM, OTPM, RPS, RPD, TPD} }
+
+// kindIndex is -1 for a kind that providers do not meter.
+func kindIndex(k Kind) int {
+	kinds := accountKinds()
+	return slices.Index(kinds[:], k)
+}
+
+// belief is what has been learned of one of the provider's limits.
+type belief struct {
+	Told     float64 // the limit in its headers
+	Inferred float64 // the limit that its 429s imply
+	Depth    float64 // seconds' worth that may go at once; 0 for all of it
+	Slowdown float64 // share of the rate given up while pacing
+}
+
+// gauge is a meter of an account.
+type gauge struct {
+	meter
+	role   role
+	window bool           // resets at ends instead of refilling
+	zone   *time.Location // of a window that is a calendar day
+	opened time.Time      // start of the current window
+	belief belief
+	unsure time.Time // the opening margin has faded by then; zero before any answer
+
+	tracker
+	evidence
+}
+
+func (g *gauge) applies(tier int) bool { return g.role != batchShare || tier == batchTier }
+
+// certain reports whether a call over the limit is sure to be refused.
+func (g *gauge) certain() bool {
+	return g.role == ceiling || g.role == provider && g.belief.Inferred == 0
+}
+
+// fullRate is the provider's refill a second, before any neighbour's use.
+func (g *gauge) fullRate() float64 { return g.limit / g.kind.period().Seconds() }
+
+func (g *gauge) setLimit(limit float64) {
+	g.limit, g.rate = limit, 0
+	if !g.window {
+		g.rate = max(g.fullRate()-g.neighbour, g.fullRate()/20)
+	}
+}
+
+func (g *gauge) advance(now time.Time) {
+	g.drain(now)
+	switch {
+	case !g.window:
+	case g.zone != nil && !now.Before(g.ends):
+		if !g.ends.IsZero() {
+			g.used, g.opened = 0, g.ends
+		}
+		g.ends = periodEnd(now, g.kind, g.zone)
+	case !g.ends.IsZero() && !now.Before(g.ends):
+		// The next window may start now or with the next call; the later is safe.
+		g.used, g.opened, g.ends, g.anchor = 0, g.ends, time.Time{}, anchor{}
+		g.doubt(now)
+	}
+}
+
+// doubt brings the opening margin back.
+func (g *gauge) doubt(now time.Time) { g.unsure = now.Add(marginFade * time.Second) }
+
+func (g *gauge) take(now time.Time, amount float64) {
+	if g.window && g.ends.IsZero() {
+		g.ends = now.Add(g.kind.period() + windowSlack)
+	}
+	g.used += amount
+}
+
+// fade is an amount held back that shrinks to nothing over the span seconds before end.
+type fade struct{ amount, end, span float64 }
+
+func (f fade) at(t float64) float64 {
+	if f.amount == 0 || t >= f.end {
+		return 0
+	}
+	return f.amount * min(1, (f.end-t)/f.span)
+}
+
+// margin is what is left unused in case the level is wrong: a part that stays,
+// and a part that fades as the provider answers.
+func (g *gauge) margin(now time.Time) (float64, fade) {
+	if g.role != provider || g.kind == RPS {
+		return 0, fade{}
+	}
+	scale := g.limit
+	if g.kind.period() == day {
+		scale /= 24 // errors come from calls in flight, which are a small part of a day
+	}
+	opening := fade{amount: (openingMargin - leastMargin) * scale, end: forever, span: marginFade}
+	if !g.unsure.IsZero() {
+		opening.end = g.unsure.Sub(now).Seconds()
+	}
+	if g.window && !g.ends.IsZero() {
+		opening.end = min(opening.end, g.ends.Sub(now).Seconds()-3)
+	}
+	steady := leastMargin*scale + min(g.surprise, openingMargin*scale)
+	if g.window && g.kind.countsRequests() {
+		steady = math.Floor(steady) // no refill would ever make up a fraction of a request
+	}
+	return steady, opening
+}
+
+// wait is the seconds until one call of size need fits. Nothing that is held
+// back stops a call from using an empty meter.
+func (g *gauge) wait(now time.Time, need float64, reserve fade) float64 {
+	if g.used <= g.limit*tolerance || g.used+need <= g.limit/2 {
+		return 0
+	}
+	wait := g.waitFor(now, need, reserve, g.rate)
+	if g.window {
+		return min(wait, g.ends.Sub(now).Seconds())
+	}
+	return min(wait, g.used/g.rate)
+}
+
+// waitFor is the seconds until a refill at rate, and the fading of what is held back, add up to need.
+func (g *gauge) waitFor(now time.Time, need float64, reserve fade, rate float64) float64 {
+	steady, opening := g.margin(now)
+	short := func(t float64) float64 {
+		return g.used + need + steady + opening.at(t) + reserve.at(t) - rate*t - g.limit*(1+tolerance)
+	}
+	from, missing := 0.0, short(0)
+	if missing <= 0 {
+		return 0
+	}
+	corners := [...]float64{opening.end - opening.span, opening.end, reserve.end - reserve.span, reserve.end, forever}
+	slices.Sort(corners[:])
+	for _, to := range corners {
+		if to <= from {
+			continue
+		}
+		then := short(to)
+		if then <= 0 {
+			return from + (to-from)*missing/(missing-then)
+		}
+		from, missing = to, then
+	}
+	return forever
+}
+
+// build matches the gauges to the configured limits and to what has been learned.
+func (a *Account) build(now time.Time) {
+	a.stale = false
+	var gauges []*gauge
+	keep := func(k Kind, r role, limit float64) *gauge {
+		g := a.ensure(now, k, r)
+		g.drain(now)
+		g.setLimit(limit)
+		gauges = append(gauges, g)
+		return g
+	}
+	for _, k := range accountKinds() {
+		var learned belief
+		if g := a.gauge(k, provider); g != nil {
+			learned = g.belief
+		}
+		configured := a.limits.of(k)
+		limit := cmp.Or(learned.Told, learned.Inferred, configured)
+		if limit <= 0 {
+			continue
+		}
+		own := keep(k, provider, limit)
+		if configured > 0 && configured < limit {
+			fresh := a.gauge(k, ceiling) == nil
+			if g := keep(k, ceiling, configured); fresh {
+				g.used, g.ends = min(own.used, configured), own.ends
+			}
+			limit = configured
+		}
+		if share := a.ledger.options.BatchMaxShare; share < 1 && k.period() == day {
+			keep(k, batchShare, limit*share)
+		}
+		if learned.Depth > 0 {
+			rate := own.fullRate() * (1 - learned.Slowdown)
+			keep(k, pace, learned.Depth*rate+a.typical(k)).rate = rate
+		}
+	}
+	if a.limits.Burst > 0 {
+		keep(RPS, pace, float64(a.limits.Burst)).rate = a.limits.burstRate()
+	}
+	a.gauges = gauges
+}
+
+// typical is the charge of an average recent call.
+func (a *Account) typical(k Kind) float64 {
+	t := a.estimator.expect(Size{Input: int64(a.estimator.Guessed.Value), MaxOutput: int64(a.estimator.Cap.Value)})
+	return a.amount(k, &t)
+}
+
+// ensure finds or adds a gauge. A new one has no limit until build gives it one.
+func (a *Account) ensure(now time.Time, k Kind, r role) *gauge {
+	if g := a.gauge(k, r); g != nil {
+		return g
+	}
+	g := &gauge{role: r, meter: meter{key: "model:" + string(k) + "-" + string(r) + ":" + keyName(a.name), kind: k, at: now}}
+	switch {
+	case r == pace:
+	case k.period() == day && a.rule.PacificDay:
+		g.window, g.zone = true, pacific()
+	case r == batchShare:
+		g.window, g.zone = true, time.UTC
+	case k.period() == time.Minute:
+		g.window = a.rule.FixedWindow
+	}
+	if a.answered {
+		g.doubt(now)
+	}
+	g.advance(now)
+	a.gauges = append(a.gauges, g)
+	a.ledger.touch(&g.meter)
+	return g
+}
+
+func pacific() *time.Location {
+	zone, _ := time.LoadLocation("America/Los_Angeles") // embedded, so it cannot fail
+	return zone
+}

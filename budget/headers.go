@@ -1,0 +1,119 @@
+package budget
+
+import (
+	"math"
+	"time"
+)
+
+// windowSlack allows for the time that a call takes to reach the provider.
+const windowSlack = 100 * time.Millisecond
+
+// anchor is a provider's level as one call found it, that call included.
+type anchor struct {
+	serial    uint64
+	at        time.Time
+	low, high float64 // headers round, so the level used is a range
+}
+
+func (p anchor) used() float64 { return (p.low + p.high) / 2 }
+
+// read learns limits and levels from a response, and reports whether it told any level.
+func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
+	for _, r := range readings {
+		if r.Kind = meantKind(r, readings); kindIndex(r.Kind) < 0 {
+			continue
+		}
+		g := a.gauge(r.Kind, provider)
+		if limit := float64(r.Limit); limit > 0 && (g == nil || g.belief.Told != limit) {
+			g = a.ensure(now, r.Kind, provider)
+			g.belief.Told, g.belief.Inferred = limit, 0
+			g.anchor, g.mark = anchor{}, anchor{}
+			a.build(now)
+			a.save()
+		}
+		if g == nil || r.Remaining < 0 || float64(r.Remaining-r.Rounding) > g.limit {
+			continue
+		}
+		told = true
+		if c.serial > g.anchor.serial && !c.read && !c.sent.Before(a.forgotten) && !c.sent.Before(g.opened) {
+			g.observe(now, c, r)
+			a.unreviewed = true
+		}
+	}
+	if told {
+		c.read, a.mute = true, false
+		a.firstAnswer(now)
+	}
+	return told
+}
+
+// meantKind sees through two habits of providers: a daily limit under the
+// minute's header names, and a total that only repeats input and output limits.
+func meantKind(r Reading, all []Reading) Kind {
+	if r.Kind == TPM {
+		var sum int64
+		for _, other := range all {
+			if other.Kind == ITPM || other.Kind == OTPM {
+				if sum += other.Limit; r.Limit == other.Limit || r.Limit == sum {
+					return ""
+				}
+			}
+		}
+	}
+	if r.Reset > 61*time.Second && r.Limit > 0 && r.Remaining >= 0 &&
+		r.Reset.Seconds() > day.Seconds()/4*float64(r.Limit-r.Remaining)/float64(r.Limit) {
+		switch r.Kind {
+		case RPM:
+			return RPD
+		case TPM:
+			return TPD
+		}
+	}
+	return r.Kind
+}
+
+func (g *gauge) observe(now time.Time, c *call, r Reading) {
+	used, half := g.limit-float64(r.Remaining), float64(r.Rounding)/2
+	p := anchor{serial: c.serial, at: c.sent, low: used - half, high: used + half}
+	if g.window {
+		g.observeReset(now, c, r.Reset)
+	} else {
+		p.low = min(p.low, used-1) // a bucket holds fractions that its header drops
+		if debt := (r.Reset - time.Second).Seconds() * g.fullRate(); r.Remaining == 0 && debt > p.high && debt < 2*g.limit {
+			p.low, p.high = debt, debt+g.fullRate() // overdrawn, which only the reset shows
+		}
+	}
+	// The margin covers the worst recent error in the level that a call was admitted on.
+	if !g.anchor.at.IsZero() {
+		g.surprise *= math.Exp(-c.sent.Sub(g.anchor.at).Seconds() / surpriseMemory)
+	}
+	if predicted := float64(c.predicted[kindIndex(g.kind)]); predicted > g.limit/2 && c.serial > g.informed {
+		g.surprise = max(g.surprise, p.low-predicted)
+	}
+	g.anchor = p
+}
+
+// observeReset narrows down when a window ends. Resets come in whole seconds,
+// so the earliest that any call was told is the closest.
+func (g *gauge) observeReset(now time.Time, c *call, reset time.Duration) {
+	if reset <= 0 || g.zone != nil {
+		return
+	}
+	ends := c.sent.Add(reset + windowSlack)
+	if g.ends.IsZero() || ends.Before(g.ends) || ends.Sub(g.ends) > 1500*time.Millisecond {
+		g.ends = ends
+	}
+	g.at = now
+}
+
+// firstAnswer starts the opening margin fading.
+func (a *Account) firstAnswer(now time.Time) {
+	if a.answered {
+		return
+	}
+	a.answered = true
+	a.ramp.open()
+	for _, g := range a.gauges {
+		g.doubt(now)
+	}
+}

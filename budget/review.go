@@ -1,0 +1,212 @@
+package budget
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	surpriseMemory  = 20.0 // seconds over which an error stops widening the margin
+	neighbourMemory = 15.0 // seconds over which others' use of the account is averaged
+	raiseTime       = 1.0  // seconds over which good news is believed
+	anchorLife      = 2 * time.Minute
+)
+
+// call is what an account remembers of a reservation.
+type call struct {
+	serial    uint64 // order of admission; 0 when another leader admitted it
+	sent      time.Time
+	ended     time.Time
+	size      Size
+	tier      int
+	tally     tally                  // as now counted on the gauges
+	predicted [providerKinds]float32 // levels used, as it was admitted
+	read      bool                   // its headers have been seen
+
+	start, length float64 // scratch for review: seconds from now, and seconds long
+}
+
+// history is the calls that are running or that no header has yet accounted for.
+type history struct {
+	calls      []*call
+	forgotten  time.Time // calls that ended before this are dropped
+	answered   bool
+	mute       bool // the last answer had no headers
+	unreviewed bool
+	reviewed   time.Time
+	reviewDue  time.Time
+	misfit     [charges]float64 // how badly each way of charging explains the headers
+}
+
+// tracker follows one of the provider's meters through its headers.
+type tracker struct {
+	anchor    anchor // from the newest call that has answered
+	mark      anchor // an earlier one, from which use is being measured
+	informed  uint64 // calls after this were admitted on a level from headers
+	surprise  float64
+	neighbour float64 // what others take a second
+
+	unexplained [charges]float64 // use beyond Weir's own, by each way of charging,
+	watched     float64          // over this many seconds
+}
+
+// review works out each level again from its newest header and the calls since.
+// It runs less often the more calls there are, so its cost a call stays flat.
+func (a *Account) review(now time.Time) {
+	elapsed := min(now.Sub(a.reviewed).Seconds(), 60)
+	a.unreviewed, a.reviewed = false, now
+	a.reviewDue = now.Add(time.Millisecond + time.Duration(len(a.calls))*50*time.Microsecond)
+	if len(a.gauges) > 0 {
+		a.reestimate(now)
+	}
+	horizon := now
+	for _, g := range a.gauges {
+		if g.role != provider {
+			continue
+		}
+		a.creep(now, g, elapsed)
+		if now.Sub(g.anchor.at) > anchorLife {
+			continue
+		}
+		a.calibrate(now, g)
+		level := a.replay(now, g)
+		half := (g.anchor.high - g.anchor.low) / 2
+		switch {
+		case g.informed == 0:
+			g.used, g.informed = level+half, a.ledger.serial
+		case g.used < level-half:
+			g.used = level - half
+		case g.used > level+half:
+			g.used -= (g.used - level - half) * min(1, elapsed/raiseTime)
+		}
+		a.ledger.touch(&g.meter)
+		if g.mark.at.Before(horizon) {
+			horizon = g.mark.at
+		}
+	}
+	a.forget(now, horizon)
+}
+
+func (a *Account) forget(now, horizon time.Time) {
+	if i := slices.IndexFunc(a.calls, func(c *call) bool { return c.ended.IsZero() }); i >= 0 && horizon.Equal(now) && !a.mute {
+		horizon = a.calls[i].sent // its header may be the first
+	}
+	if oldest := now.Add(-anchorLife); horizon.Before(oldest) {
+		horizon = oldest
+	}
+	if horizon.After(a.forgotten) {
+		a.forgotten = horizon
+	}
+	a.calls = slices.DeleteFunc(a.calls, func(c *call) bool { return !c.ended.IsZero() && c.ended.Before(horizon) })
+}
+
+// reestimate counts running calls by what has been learned since they left. A
+// call that has run long has a long answer.
+func (a *Account) reestimate(now time.Time) {
+	lead, perToken := a.estimator.speed()
+	for _, c := range a.calls {
+		c.start = c.sent.Sub(now).Seconds()
+		if !c.ended.IsZero() {
+			c.length = c.ended.Sub(c.sent).Seconds()
+			continue
+		}
+		t := a.estimator.expect(c.size)
+		t.usd = c.tally.usd
+		if perToken > 0 && !c.size.NoOutput {
+			most := max(guessedCap, a.estimator.Longest)
+			if t.cap > 0 {
+				most = t.cap
+			}
+			t.output = min(most, max(t.output, (-c.start-lead)/perToken+t.output/4))
+		}
+		c.length = max(-c.start, lead+perToken*t.output)
+		a.rebook(c, t)
+	}
+}
+
+// produced is the share of a call's output that existed t seconds from now.
+func (c *call) produced(t float64) float64 {
+	switch {
+	case t <= c.start:
+		return 0
+	case t >= c.start+c.length:
+		return 1
+	default:
+		return (t - c.start) / c.length
+	}
+}
+
+// replay is the level now: the anchor's, plus what it could not yet see, less the refill since.
+func (a *Account) replay(now time.Time, g *gauge) float64 {
+	used, at := g.anchor.used(), g.anchor.at.Sub(now).Seconds()
+	anchored := at
+	for _, c := range a.calls {
+		arrival, later := a.split(a.charge, g.kind, &c.tally)
+		if c.serial <= g.anchor.serial {
+			used += later * (1 - c.produced(anchored))
+			continue
+		}
+		used = max(0, used-g.rate*(c.start-at)) + arrival + later
+		at = c.start
+	}
+	if g.window {
+		return used - g.neighbour*anchored
+	}
+	return max(0, used+g.rate*at)
+}
+
+// calibrate compares the change between two headers with what Weir sent between
+// them. The way of charging that leaves the steadiest remainder is the
+// provider's, and the remainder is a neighbour's.
+func (a *Account) calibrate(now time.Time, g *gauge) {
+	from, to := g.mark, g.anchor
+	span := to.at.Sub(from.at).Seconds()
+	if from.serial != 0 && span < 0.25 {
+		return
+	}
+	g.mark = to
+	refill := g.fullRate() * span
+	if g.window {
+		refill = 0
+	}
+	if from.serial == 0 || from.at.Before(a.forgotten) || from.at.Before(g.opened) {
+		return
+	}
+	decay := math.Exp(-span / neighbourMemory)
+	if from.used() < refill {
+		// The bucket may have filled up in between, which hides some of the refill.
+		g.neighbour *= decay
+		g.setLimit(g.limit)
+		return
+	}
+	var own [charges]float64
+	start, end := from.at.Sub(now).Seconds(), to.at.Sub(now).Seconds()
+	for _, c := range a.calls {
+		if c.serial > to.serial {
+			break
+		}
+		share := c.produced(end) - c.produced(start)
+		for charge := range charges {
+			arrival, later := a.split(charge, g.kind, &c.tally)
+			if own[charge] += later * share; c.serial > from.serial {
+				own[charge] += arrival
+			}
+		}
+	}
+	for charge := range charges {
+		extra := to.used() - from.used() + refill - own[charge]
+		if g.kind == TPM {
+			miss := extra - span*max(0, g.unexplained[charge])/(g.watched+1)
+			a.misfit[charge] = a.misfit[charge]*math.Sqrt(decay) + math.Abs(miss)
+		}
+		g.unexplained[charge] = g.unexplained[charge]*decay + extra
+	}
+	g.watched = g.watched*decay + span
+	if best := Charge(slices.Index(a.misfit[:], slices.Min(a.misfit[:]))); a.misfit[best] < 0.6*a.misfit[a.charge] && a.misfit[a.charge] > g.limit/100 {
+		a.charge = best
+		a.save()
+	}
+	g.neighbour = max(0, g.unexplained[a.charge]) / (g.watched + 1)
+	g.setLimit(g.limit)
+}
