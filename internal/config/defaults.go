@@ -1,0 +1,58 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/weir/weir/providers"
+)
+
+const (
+	defaultAccount = "default"
+	defaultKVCache = 0.92
+)
+
+// complete fills in names, and the defaults that depend on other keys.
+func (c *Config) complete(dir string) {
+	for _, file := range []*string{&c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key} {
+		*file = beside(dir, *file)
+	}
+	for name, p := range c.Providers {
+		c.Providers[name] = p.completed(name)
+	}
+	for name, m := range c.Models {
+		m.Name = name
+		m.Upstream = cmp.Or(m.Upstream, name)
+		m.Pool = cmp.Or(m.Pool, m.Upstream)
+		if h := m.Health; h.MetricsURL != "" && !h.hasGauge() {
+			m.Health.KVCache = defaultKVCache
+		}
+		c.Models[name] = m
+	}
+	for name, r := range c.Routes {
+		r.Name = name
+		c.Routes[name] = r
+	}
+	for name, p := range c.Plans {
+		p.Name = name
+		c.Plans[name] = p
+	}
+	if c.Keyless = len(c.Tenants) == 0; c.Keyless {
+		c.Tenants = map[string]Tenant{DefaultTenant: {}}
+	}
+	for name, t := range c.Tenants {
+		t.Name = name
+		c.Tenants[name] = t
+	}
+}
+
+func (p Provider) completed(name string) Provider {
+	p.Name = name
+	p.BaseURL = strings.TrimRight(cmp.Or(p.BaseURL, p.Type.DefaultBaseURL()), "/")
+	if len(p.Keys) == 0 && p.Type == providers.Compatible {
+		p.Keys = []Key{{Account: defaultAccount}}
+	}
+	return p
+}
+
+func (h Health) hasGauge() bool { return h.KVCache != 0 || h.GPUMemory != 0 || h.PrefixHitRate != 0 }

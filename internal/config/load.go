@@ -1,0 +1,60 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"reflect"
+)
+
+// Role is what a process does, which decides the values that it resolves.
+type Role string
+
+// The roles. Their values are the words of the roles tag.
+const (
+	RoleServer     Role = "server"     // everything in one process
+	RoleDispatcher Role = "dispatcher" // gets no provider secrets; needs nats.url and redis.url
+	RoleWorker     Role = "worker"     // gets no tenant keys, admin key or redis.url; needs nats.url
+	RoleRun        Role = "run"        // gets provider secrets only: no tenants, listen, NATS or Redis
+)
+
+// Load reads the config file at path. If there is none and the user did not
+// name it (explicit), the providers come from their SDKs' environment variables.
+func Load(path string, explicit bool, role Role, lookupEnv func(string) (string, bool)) (*Config, error) {
+	data, err := readBounded(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !explicit:
+		return fromEnvironment(path, role, lookupEnv)
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the config: %w; name a YAML file with -c", err)
+	}
+	return Parse(path, data, role, lookupEnv)
+}
+
+// Parse reads a config from data. The name heads each line of the error, which
+// lists every problem, and relative paths start from its folder.
+func Parse(name string, data []byte, role Role, lookupEnv func(string) (string, bool)) (*Config, error) {
+	r := newReport(name)
+	doc := parseYAML(data, r)
+	if doc == nil {
+		return nil, r.err()
+	}
+	root := buildTree(doc, r)
+	if root == nil {
+		return nil, r.err()
+	}
+	if root.shape != mapping {
+		r.addLine(root.line, nil, "a config needs keys and values but this has %s; see examples/weir.yaml", root.shape)
+		return nil, r.err()
+	}
+	c := new(Config)
+	d := decoder{report: r, expander: expander{dir: filepath.Dir(name), lookupEnv: lookupEnv}, role: role}
+	d.decodeStruct(root, reflect.ValueOf(c).Elem(), nil)
+	c.complete(d.dir)
+	checker{r, c}.checkAll(role)
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
