@@ -26,6 +26,7 @@ type Account struct {
 
 	history
 	throttle
+	crowding
 
 	loaded, saving bool // its note has been read; is due to be written
 	saved          time.Time
@@ -118,14 +119,14 @@ func (a *Account) check(now time.Time, c *Claim, expected *tally) (d Denial) {
 		}
 		if wait := g.wait(now, need, a.reserveFor(now, c, g)); wait > 0 {
 			denial.Until = now.Add(seconds(wait))
+			if a.unreviewed && g.role == provider && !g.window && a.reviewDue.Before(denial.Until) {
+				denial.Until = a.reviewDue // news that is waiting to be weighed may admit it sooner
+			}
 			d.keep(denial)
 		}
 	}
 	if wait := a.ramp.wait(now); wait > 0 {
 		d.keep(Denial{Scope: Model, Kind: RPS, Limit: a.ramp.rate, Need: 1, Until: now.Add(seconds(wait))})
-	}
-	if d.Denied() && a.unreviewed && a.reviewDue.Before(d.Until) {
-		d.Until = a.reviewDue // news that is waiting to be weighed may admit it sooner
 	}
 	if now.Before(a.pausedUntil) {
 		d.keep(Denial{Scope: Model, Kind: a.pauseKind(), Need: 1, Until: a.pausedUntil})

@@ -21,9 +21,8 @@ type outbox struct {
 }
 
 type release struct {
-	hold   string
-	refund bool
-	parts  []part
+	hold  string
+	parts []part
 }
 
 // flight is a batch that the store has not yet confirmed.
@@ -75,7 +74,7 @@ func (l *Ledger) Flush(now time.Time) *Batch {
 	f.reservations = l.takeTentative()
 	f.addTakes()
 	for _, r := range l.releases {
-		f.batch.Releases = append(f.batch.Releases, Release{r.hold, r.refund, appendParts(nil, r.parts)})
+		f.batch.Releases = append(f.batch.Releases, Release{r.hold, appendParts(nil, r.parts)})
 	}
 	for _, a := range l.noting {
 		f.batch.Notes = append(f.batch.Notes, a.note(now))
@@ -85,7 +84,7 @@ func (l *Ledger) Flush(now time.Time) *Batch {
 		if u.Floor = max(0, u.Floor); m.quota != nil && m.generation == l.generation {
 			u.Floor = 0
 		}
-		m.dirty, m.delta = false, 0
+		m.dirty, m.delta, m.releasing = false, 0, 0
 	}
 	l.dirty, l.releases, l.noting, l.flight = make([]*meter, 0, len(f.meters)), l.releases[:0], nil, f
 	return &f.batch
@@ -178,15 +177,20 @@ func (l *Ledger) Confirm(now time.Time, batch *Batch, reply Reply, err error) (r
 		return refused
 	}
 	l.flight = nil
+	wiped := reply.Empty && l.contacted
+	if l.contacted = true; wiped {
+		l.generation++
+	}
 	for i, a := range f.accounts {
 		a.noted(now, reply.Notes[i])
 	}
 	for i, r := range f.reservations {
+		r.generation = l.generation
 		_, denied := slices.BinarySearch(reply.Refused, i)
 		// The pause may be one that was only now read from the store.
 		paused := r.account != nil && now.Before(r.account.pausedUntil)
 		if !denied && (f.failed || paused) {
-			l.undoTake(r)
+			l.correct(r, &tally{})
 		}
 		switch {
 		case f.failed:
@@ -196,7 +200,11 @@ func (l *Ledger) Confirm(now time.Time, batch *Batch, reply Reply, err error) (r
 			r.stage = confirmed
 		}
 	}
-	l.mirror(now, f, reply)
+	if wiped {
+		l.rewrite(f)
+	} else {
+		l.mirror(now, f, reply)
+	}
 	for _, r := range f.reservations {
 		if r.early != nil {
 			l.Settle(now, r, *r.early)
@@ -216,31 +224,18 @@ func (l *Ledger) rollBack(now time.Time, r *Reservation) {
 	}
 }
 
-// undoTake removes from the store a reservation that the mirror does not have.
-func (l *Ledger) undoTake(r *Reservation) {
-	for _, p := range r.parts {
-		p.meter.delta -= p.amount
-		l.touch(p.meter)
+// rewrite refills a store that lost its data, from the mirror. Other quotas
+// raise the store to their own level when they are next used.
+func (l *Ledger) rewrite(f *flight) {
+	for _, m := range f.meters {
+		l.touch(m)
 	}
-	if r.hold != "" {
-		l.releases = append(l.releases, release{hold: r.hold})
+	for _, a := range l.accounts {
+		a.save()
 	}
 }
 
 func (l *Ledger) mirror(now time.Time, f *flight, reply Reply) {
-	if reply.Empty && l.contacted {
-		// The mirror knows better than a store that lost its data. Each meter
-		// raises the store to its own level when it is next sent.
-		l.generation++
-		for _, m := range f.meters {
-			l.touch(m)
-		}
-		for _, a := range l.accounts {
-			a.save()
-		}
-		return
-	}
-	l.contacted = true
 	for i, m := range f.meters {
 		m.drain(now)
 		first := m.generation == 0
@@ -251,7 +246,7 @@ func (l *Ledger) mirror(now time.Time, f *flight, reply Reply) {
 			}
 			continue
 		}
-		m.used = max(0, reply.Levels[i]+m.pending+m.delta)
+		m.used = max(0, reply.Levels[i]+m.pending+m.delta-m.releasing)
 		if m.kind == Tokens {
 			m.ends = now.Add(m.quota.ttl)
 		}

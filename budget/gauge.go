@@ -239,6 +239,11 @@ func (a *Account) ensure(now time.Time, k Kind, r role) *gauge {
 		g.doubt(now)
 	}
 	g.advance(now)
+	for _, c := range a.calls {
+		if c.ended.IsZero() && g.applies(c.tier) {
+			g.take(now, a.amount(k, &c.tally))
+		}
+	}
 	a.gauges = append(a.gauges, g)
 	a.ledger.touch(&g.meter)
 	return g

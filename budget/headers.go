@@ -20,7 +20,7 @@ func (p anchor) used() float64 { return (p.low + p.high) / 2 }
 // read learns limits and levels from a response, and reports whether it told any level.
 func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 	for _, r := range readings {
-		if r.Kind = meantKind(r, readings); kindIndex(r.Kind) < 0 {
+		if kindIndex(r.Kind) < 0 {
 			continue
 		}
 		g := a.gauge(r.Kind, provider)
@@ -45,31 +45,6 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 		a.firstAnswer(now)
 	}
 	return told
-}
-
-// meantKind sees through two habits of providers: a daily limit under the
-// minute's header names, and a total that only repeats input and output limits.
-func meantKind(r Reading, all []Reading) Kind {
-	if r.Kind == TPM {
-		var sum int64
-		for _, other := range all {
-			if other.Kind == ITPM || other.Kind == OTPM {
-				if sum += other.Limit; r.Limit == other.Limit || r.Limit == sum {
-					return ""
-				}
-			}
-		}
-	}
-	if r.Reset > 61*time.Second && r.Limit > 0 && r.Remaining >= 0 &&
-		r.Reset.Seconds() > day.Seconds()/4*float64(r.Limit-r.Remaining)/float64(r.Limit) {
-		switch r.Kind {
-		case RPM:
-			return RPD
-		case TPM:
-			return TPD
-		}
-	}
-	return r.Kind
 }
 
 func (g *gauge) observe(now time.Time, c *call, r Reading) {

@@ -60,7 +60,7 @@ func (s *MemoryStore) Apply(_ context.Context, b *Batch) (Reply, error) {
 		meters[i] = s.update(now, u)
 	}
 	for _, r := range b.Releases {
-		if s.release(now, r.Hold, r.Refund) {
+		if s.release(now, r.Hold) {
 			for _, p := range r.Parts {
 				meters[p.Meter].add(now, p.Amount)
 			}
@@ -127,11 +127,11 @@ func (s *MemoryStore) take(now time.Time, b *Batch, t Take, meters []*storedLeve
 	return true
 }
 
-func (s *MemoryStore) release(now time.Time, id string, giveBack bool) bool {
+func (s *MemoryStore) release(now time.Time, id string) bool {
 	hold, found := s.holds[id]
 	delete(s.holds, id)
 	for _, r := range hold.refunds {
-		if m := s.levels[r.key]; m != nil && giveBack {
+		if m := s.levels[r.key]; m != nil {
 			m.add(now, -r.amount)
 		}
 	}
@@ -143,7 +143,7 @@ func (s *MemoryStore) expire(now time.Time) {
 		s.expiry = now.Add(StoreTTL)
 		for id, hold := range s.holds {
 			if !now.Before(hold.expires) {
-				s.release(now, id, true)
+				s.release(now, id)
 			} else if hold.expires.Before(s.expiry) {
 				s.expiry = hold.expires
 			}

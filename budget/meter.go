@@ -31,6 +31,7 @@ type meter struct {
 
 	pending    float64 // reserved since the last Flush
 	delta      float64 // settled since the last Flush
+	releasing  float64 // what the store will give back for holds ended since
 	generation int     // the store's, when this was last read from it; 0 for never
 	dirty      bool
 	slot       int // index in the batch being built, while dirty

@@ -11,13 +11,12 @@ type throttle struct {
 	ramp        ramp
 	pausedUntil time.Time
 	pausedBy    Kind
-	crowd       float64 // learned limit on concurrency; 0 for none
-	episode     uint64  // 429s of calls up to this one tell nothing new
+	episode     uint64 // 429s of calls up to this one tell nothing new
 	refusedAt   time.Time
 	streak      int // episodes with no success between
 	episodes    int // episodes with no long calm between
 
-	// Calls accepted, in two forms: all of them, and as the level of a bucket of unknown size.
+	// Calls accepted: all of them, and those of the last minute or two.
 	total  tally
 	recent tally
 	since  time.Time // of recent
@@ -55,9 +54,7 @@ func (a *Account) accepted(now time.Time, c *call) {
 		a.since = now.Add(-time.Minute)
 	}
 	a.recent.add(&c.tally, 1)
-	if a.crowd > 0 && float64(a.running)+2 >= a.crowd {
-		a.crowd += 0.1 / a.crowd
-	}
+	a.watchLatency(now, c)
 }
 
 // refused learns from a 429. All the calls that were under way together count as one.

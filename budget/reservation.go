@@ -23,8 +23,8 @@ const (
 // Outcome is what became of a reservation.
 type Outcome struct {
 	Result   Result
-	Usage    Usage
-	HasUsage bool
+	Usage    Usage // charged whenever it is not zero
+	HasUsage bool  // Usage is the provider's own count, and so is learned from
 	Readings []Reading
 
 	// For RateLimited:
@@ -53,14 +53,15 @@ const (
 // Reservation is one attempt's share of its meters, from Reserve until Settle.
 type Reservation struct {
 	call
-	id      reservationID
-	stage   stage
-	account *Account
-	quotas  []*Quota
-	parts   []part // on quotas' meters
-	price   Price
-	hold    string   // its id in the store, when it reserved a worst case
-	early   *Outcome // a settlement that came before the store's answer
+	id         reservationID
+	stage      stage
+	account    *Account
+	quotas     []*Quota
+	parts      []part // on quotas' meters
+	price      Price
+	hold       string   // its id in the store, when it reserved a worst case
+	generation int      // of the store that has the hold
+	early      *Outcome // a settlement that came before the store's answer
 
 	expectedTokens, expectedUSD float64 // as reserved
 
@@ -148,9 +149,9 @@ func (l *Ledger) Settle(now time.Time, r *Reservation, o Outcome) {
 	inherited := r.stage == adopted
 	l.close(r)
 
-	actual := r.tally
+	actual, measured := r.tally, o.HasUsage || o.Usage != Usage{}
 	switch {
-	case o.HasUsage:
+	case measured:
 		actual.measure(o.Usage, r.price)
 	case o.Result == Failed:
 		actual.output = 0
@@ -163,7 +164,7 @@ func (l *Ledger) Settle(now time.Time, r *Reservation, o Outcome) {
 	owed := actual
 	if o.Result == RateLimited {
 		owed = tally{}
-	} else if o.Result == Failed && !o.HasUsage {
+	} else if o.Result == Failed && !measured {
 		owed = tally{requests: 1}
 	}
 	if inherited {
@@ -179,13 +180,28 @@ func (l *Ledger) Settle(now time.Time, r *Reservation, o Outcome) {
 func (l *Ledger) settleParts(now time.Time, r *Reservation, owed *tally) {
 	for _, p := range r.parts {
 		m := p.meter
-		if change := owed.onQuota(m.kind) - p.amount; change != 0 {
-			m.drain(now)
-			m.used = max(0, m.used+change)
-			m.delta += change
-			l.touch(m)
-		}
+		m.drain(now)
+		m.used = max(0, m.used+owed.onQuota(m.kind)-p.amount)
 		m.quota.warn(now, m)
+	}
+	l.correct(r, owed)
+}
+
+// correct has the store replace r's take with what is owed. The store gives
+// back what it holds by itself, since the hold may have expired there already.
+func (l *Ledger) correct(r *Reservation, owed *tally) {
+	for _, p := range r.parts {
+		m := p.meter
+		change := owed.onQuota(m.kind) - p.amount
+		if change == 0 && p.held == 0 {
+			continue
+		}
+		if r.generation == l.generation {
+			change += p.held
+			m.releasing += p.held
+		}
+		m.delta += change
+		l.touch(m)
 	}
 	if r.hold != "" {
 		l.releases = append(l.releases, release{hold: r.hold})
@@ -195,7 +211,7 @@ func (l *Ledger) settleParts(now time.Time, r *Reservation, owed *tally) {
 // settleInherited leaves the correction to the store, which alone knows
 // whether the leader that made the reservation has settled it already.
 func (l *Ledger) settleInherited(r *Reservation, owed *tally) {
-	end := release{hold: r.id.String(), refund: true}
+	end := release{hold: r.id.String()}
 	for _, q := range r.quotas {
 		for _, m := range q.meters {
 			if !m.reservesWorst() || m.share && r.tier != batchTier ||

@@ -57,14 +57,13 @@ type Take struct {
 type Part struct {
 	Meter  int
 	Amount float64
-	Held   float64 // the part of Amount that is given back when the hold expires
+	Held   float64 // the part of Amount that is given back when the hold ends
 }
 
-// Release ends a hold. It does nothing when the hold has already ended.
+// Release ends a hold and gives back what it held. It does nothing when the hold has already ended.
 type Release struct {
-	Hold   string
-	Refund bool   // give back what was held
-	Parts  []Part // added to their meters
+	Hold  string
+	Parts []Part // added to their meters
 }
 
 // Note is a small value kept beside the meters. One with no Value is only read.

@@ -5,7 +5,7 @@
 -- ARGV  epoch (zero-padded), writer, sequence, hold TTL ms, store TTL ms,
 --       the numbers of meters, releases, takes and notes, then for each
 --         meter:   rate, cap, TTL ms, add, floor, overwrite (0 or 1)
---         release: hold id, refund (0 or 1), n, then n of: meter, amount, held
+--         release: hold id, n, then n of: meter, amount, held
 --         take:    hold id or '', n, then n of: meter, amount, held
 --         note:    its value, or '' to read it
 --       Meters are numbered from 0.
@@ -57,21 +57,23 @@ local function load(key)
   return m
 end
 
-local function release(id, refund)
-  if refund then
-    local stored = redis.call('HGET', holds, id)
-    local refunds = stored and cmsgpack.unpack(stored) or {}
-    for i = 1, #refunds, 2 do
-      local m = load(refunds[i])
-      m.level = max(0, m.level - refunds[i + 1])
-    end
-  end
+local function release(id)
   redis.call('ZREM', expiries, id)
-  return redis.call('HDEL', holds, id) == 1
+  local stored = redis.call('HGET', holds, id)
+  if not stored then
+    return false
+  end
+  redis.call('HDEL', holds, id)
+  local refunds = cmsgpack.unpack(stored)
+  for i = 1, #refunds, 2 do
+    local m = load(refunds[i])
+    m.level = max(0, m.level - refunds[i + 1])
+  end
+  return true
 end
 
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, 1000)) do
-  release(id, true)
+  release(id)
 end
 
 local meters = {}
@@ -84,7 +86,7 @@ for i = 0, meter_count - 1 do
 end
 
 for _ = 1, release_count do
-  local found = release(text(), text() == '1')
+  local found = release(text())
   for _ = 1, number() do
     local m, amount = meters[number()], number()
     cursor = cursor + 1

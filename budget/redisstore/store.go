@@ -65,7 +65,7 @@ func (s *Store) Apply(ctx context.Context, b *budget.Batch) (budget.Reply, error
 func milliseconds(d time.Duration) int64 { return max(1, d.Milliseconds()) }
 
 func arguments(b *budget.Batch) []any {
-	args := make([]any, 0, 9+6*len(b.Meters)+3*len(b.Releases)+8*len(b.Takes)+len(b.Notes))
+	args := make([]any, 0, 9+6*len(b.Meters)+2*len(b.Releases)+8*len(b.Takes)+len(b.Notes))
 	// Lua's numbers cannot hold every epoch, so it compares them as text.
 	args = append(args, fmt.Sprintf("%020d", b.Epoch), b.Writer, b.Sequence, milliseconds(b.HoldTTL), milliseconds(budget.StoreTTL),
 		len(b.Meters), len(b.Releases), len(b.Takes), len(b.Notes))
@@ -73,7 +73,7 @@ func arguments(b *budget.Batch) []any {
 		args = append(args, m.Rate, m.Cap, milliseconds(m.TTL), m.Add, m.Floor, m.Overwrite)
 	}
 	for _, r := range b.Releases {
-		args = appendParts(append(args, r.Hold, r.Refund), r.Parts)
+		args = appendParts(append(args, r.Hold), r.Parts)
 	}
 	for _, t := range b.Takes {
 		args = appendParts(append(args, t.Hold), t.Parts)

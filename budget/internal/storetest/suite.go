@@ -135,8 +135,8 @@ func holdEndsOnce(s *subject) {
 	more := []budget.Part{{Amount: 2}}
 	for range 2 {
 		s.want(s.apply(budget.Batch{Meters: counters(100), Releases: []budget.Release{
-			{Hold: "x", Refund: true, Parts: more}, {Hold: "y"}, {Hold: "z", Refund: true, Parts: more},
-		}}), nil, 52)
+			{Hold: "x", Parts: more}, {Hold: "y"}, {Hold: "z", Parts: more},
+		}}), nil, 22)
 	}
 }
 
@@ -145,7 +145,7 @@ func holdsExpire(s *subject) {
 	s.apply(budget.Batch{HoldTTL: 10 * time.Millisecond, Meters: counters(100), Takes: []budget.Take{hold("short", 40, 30)}})
 	time.Sleep(30 * time.Millisecond)
 	s.apply(budget.Batch{})
-	s.want(s.apply(budget.Batch{Meters: counters(100), Releases: []budget.Release{{Hold: "short", Refund: true}}}), nil, 30)
+	s.want(s.apply(budget.Batch{Meters: counters(100), Releases: []budget.Release{{Hold: "short"}}}), nil, 30)
 }
 
 func resend(s *subject) {
