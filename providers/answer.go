@@ -121,7 +121,7 @@ func (a *attempt) checkChoices(choices gjson.Result, src string) *Failure {
 // DeepSeek say that they gave up part of the way.
 func (a *attempt) abandoned(finish string, choice gjson.Result) *Failure {
 	switch {
-	case finish != "error" && finish != "abort" && finish != "insufficient_system_resource":
+	case finish != "error" && !strings.HasPrefix(finish, "abort") && finish != "insufficient_system_resource":
 		return nil
 	case isError(choice):
 		return a.refusal(http.StatusOK, nil, `{"error":`+choice.Get("error").Raw+`}`)

@@ -100,7 +100,7 @@ func geminiFinish(reason string, called bool) string {
 		return "stop"
 	case "MAX_TOKENS", "CONTINUATION":
 		return "length"
-	case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR":
+	case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR", "ESCALATION":
 		return "content_filter"
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/tidwall/gjson"
@@ -99,7 +100,7 @@ type inspection struct {
 // member refuses a field that Weir reads if the provider might read it
 // otherwise: parsers differ on repeated keys, and some ignore letter case.
 func (in *inspection) member(key string) {
-	name := strings.ToLower(strings.ToUpper(key))
+	name := strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
 	if slices.Contains(in.seen[:in.nSeen], name) {
 		in.fail(codeDuplicate, "the request has %q twice; keep one", name)
 		return

@@ -88,9 +88,9 @@ func readMeter(h http.Header, now time.Time, kind budget.Kind, names meterHeader
 		// The level of so short a window says nothing of the minute's.
 		return budget.Reading{Kind: kind, Limit: r.Limit * 60 / int64(period/time.Second), Remaining: -1}, r.Limit > 0
 	case period == time.Minute:
-	case kind == budget.RPM && (isDaily(r) || first(h, "X-Groq-Region") != ""):
+	case kind == budget.RPM && (period == day || isDaily(r) || first(h, "X-Groq-Region") != ""):
 		r.Kind = budget.RPD
-	case kind == budget.TPM && isDaily(r):
+	case kind == budget.TPM && (period == day || isDaily(r)):
 		r.Kind = budget.TPD
 	}
 	return r, true

@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -21,7 +22,7 @@ func (a *attempt) checkOutput() *Failure {
 			return failure(InvalidOutput, "%s was asked for JSON and answered with something else", a.target.Upstream)
 		}
 		// The validator's own message quotes the output, which must stay out of logs.
-		if schema != nil && schema.Validate(value) != nil {
+		if schema.breaks(value) {
 			return failure(InvalidOutput, "%s answered with JSON that breaks the requested schema", a.target.Upstream)
 		}
 	}
@@ -40,18 +41,62 @@ func (a *attempt) requestedSchema() string {
 	return a.request.Get("response_format.json_schema.schema").Raw
 }
 
-// compileSchema gives nil for a schema that cannot be checked here, such as
-// one that refers to a file or a URL: nothing is ever fetched.
-func compileSchema(src string) *jsonschema.Schema {
-	const name = "weir:///schema"
+// maxReferences bounds the references followed for one answer. A few hundred
+// bytes of schema can otherwise branch for years, and the validator cannot be cancelled.
+const maxReferences = 50_000
+
+// schemaCheck is a caller's schema. What cannot be checked passes: a schema
+// that does not compile, refers to a file or a URL, or takes too long.
+type schemaCheck struct {
+	schema   *jsonschema.Schema
+	followed int
+}
+
+func compileSchema(src string) *schemaCheck {
+	const name, counter = "weir:///schema", "weir-reference"
+	check := new(schemaCheck)
 	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(src))
+	if err != nil {
+		return check
+	}
 	c := jsonschema.NewCompiler()
 	c.UseLoader(jsonschema.SchemeURLLoader{})
-	if err != nil || c.AddResource(name, doc) != nil {
+	// A format is the one hook that runs before a reference is followed.
+	c.AssertFormat()
+	c.RegisterFormat(&jsonschema.Format{Name: counter, Validate: func(any) error {
+		if check.followed++; check.followed > maxReferences {
+			return errors.ErrUnsupported
+		}
 		return nil
+	}})
+	markReferences(doc, counter)
+	if c.AddResource(name, doc) == nil {
+		check.schema, _ = c.Compile(name)
 	}
-	schema, _ := c.Compile(name)
-	return schema
+	return check
+}
+
+func markReferences(doc any, format string) {
+	switch node := doc.(type) {
+	case []any:
+		for _, child := range node {
+			markReferences(child, format)
+		}
+	case map[string]any:
+		delete(node, "$schema") // older drafts ignore whatever stands beside a reference
+		for _, child := range node {
+			markReferences(child, format)
+		}
+		for _, key := range []string{"$ref", "$dynamicRef", "$recursiveRef"} {
+			if _, refers := node[key].(string); refers {
+				node["format"] = format
+			}
+		}
+	}
+}
+
+func (c *schemaCheck) breaks(value any) bool {
+	return c.schema != nil && c.schema.Validate(value) != nil && c.followed <= maxReferences
 }
 
 // finalTexts are the outputs that a format applies to. A tool call or a

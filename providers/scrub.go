@@ -8,9 +8,11 @@ import (
 const (
 	redacted       = "[redacted]"
 	shortestSecret = 8
+	// telltale is how many characters in a row mark a word as a piece of the key.
+	telltale = 12
 )
 
-// keyLike matches a word, or two with a mask between them as in sk-ab***yz.
+// keyLike matches two words with a mask between them, as in sk-ab***yz, or one long word.
 var keyLike = regexp.MustCompile(`([\w-]*)(?:\*{2,}|\.{3,}|…|•{2,})([\w-]*)|[\w-]{12,}`)
 
 // scrub removes a key from text, whether it is echoed whole, cut short or partly masked.
@@ -20,10 +22,13 @@ func scrub(text, key string) string {
 	}
 	return keyLike.ReplaceAllStringFunc(strings.ReplaceAll(text, key, redacted), func(word string) string {
 		m := keyLike.FindStringSubmatch(word)
-		head, tail := m[1], m[2]
-		if len(word) >= 12 && strings.Contains(key, word) ||
-			len(head) >= 3 && strings.HasPrefix(key, head) || len(tail) >= 3 && strings.HasSuffix(key, tail) {
+		if head, tail := m[1], m[2]; len(head) >= 3 && strings.HasPrefix(key, head) || len(tail) >= 3 && strings.HasSuffix(key, tail) {
 			return redacted
+		}
+		for i := 0; i+telltale <= len(word); i++ {
+			if strings.Contains(key, word[i:i+telltale]) {
+				return redacted
+			}
 		}
 		return word
 	})

@@ -1,0 +1,292 @@
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/budget"
+)
+
+const (
+	roleChunk  = `{"id":"c1","choices":[{"index":0,"delta":{"role":"assistant","content":""}}]}`
+	stopChunk  = `{"id":"c1","choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}`
+	usageChunk = `{"id":"c1","choices":[],"usage":{"prompt_tokens":9,"completion_tokens":2}}`
+	done       = "[DONE]"
+)
+
+func textChunk(text string) string {
+	return `{"id":"c1","choices":[{"index":0,"delta":{"content":` + quote(text) + `}}]}`
+}
+
+func TestChatStream(t *testing.T) {
+	hi, large := textChunk("Hi"), textChunk(strings.Repeat("é", 1<<19))
+	overloaded := openAIError("server_error", "server_is_overloaded", "x")
+	for name, c := range map[string]struct {
+		sent, emitted string
+		class         Class
+	}{
+		"usage is hidden":      {sse(roleChunk, hi, stopChunk, usageChunk, done), sse(roleChunk, hi, stopChunk, done), ""},
+		"no terminator":        {sse(hi, stopChunk), sse(hi, stopChunk, done), ""},
+		"no last blank line":   {strings.TrimSpace(sse(hi, stopChunk)), sse(hi, stopChunk, done), ""},
+		"empty answer":         {sse(roleChunk, stopChunk, done), sse(roleChunk, stopChunk, done), ""},
+		"large event":          {sse(large, stopChunk), sse(large, stopChunk, done), ""},
+		"CRLF and comments":    {": keep-alive\r\n\r\n" + strings.ReplaceAll(sse(hi, stopChunk), "\n", "\r\n"), sse(hi, stopChunk, done), ""},
+		"Azure filter reports": {sse(`{"id":"","choices":[]}`, hi, stopChunk, `{"choices":[{"index":0}]}`), sse(hi, stopChunk, done), ""},
+		"null error":           {sse(`{"error":null,`+hi[1:], stopChunk), sse(hi, stopChunk, done), ""},
+		"error before content": {sse(roleChunk, overloaded), "", Overloaded},
+		"error after content":  {sse(hi, overloaded), sse(hi), Overloaded},
+		"cut":                  {sse(hi), sse(hi), ServerError},
+		"terminator alone":     {sse(hi, done), sse(hi), ServerError},
+		"malformed":            {sse(hi, `{"choices":[`, hi, stopChunk, done), sse(hi), ServerError},
+		"gave up":              {sse(hi, strings.Replace(stopChunk, "stop", "error", 1), done), sse(hi), ServerError},
+		"a choice unfinished":  {sse(strings.Replace(roleChunk, ":0", ":1", 1), stopChunk, done), "", ServerError},
+		"not a stream":         {chatAnswer, "", ServerError},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, split := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.DataErrReader} {
+				w := wire{Target: cannedTarget(OpenAI), client: canned(func(*http.Request) io.Reader { return split(strings.NewReader(c.sent)) })}
+				res, out := w.call(t, Chat, helloSSE)
+				if c.class != "" {
+					wantClass(t, res, c.class)
+				} else if res.Failure != nil {
+					t.Fatal(res.Failure)
+				}
+				if out != c.emitted || res.Committed != (out != "") {
+					t.Errorf("emitted %.500q, committed %t", out, res.Committed)
+				}
+			}
+		})
+	}
+}
+
+func TestStreamAsksForUsageAndReusesItsConnection(t *testing.T) {
+	sent := sse(textChunk("Hi"), stopChunk, usageChunk, done)
+	w := serve(t, OpenAI, reply(200, sent, "x-ratelimit-limit-tokens", "100"))
+	res, _ := w.mustCall(t, Chat, helloSSE)
+	if !gjson.Get(w.body, "stream_options.include_usage").Bool() || !res.HasUsage || res.Usage != (budget.Usage{Input: 9, Output: 2}) {
+		t.Errorf("sent %s, got %+v", w.body, res.Usage)
+	}
+	from := w.got.RemoteAddr
+	if _, out := w.mustCall(t, Chat, chat(`"stream":true,"stream_options":{"include_usage":true}`)); out != sent || w.got.RemoteAddr != from {
+		t.Errorf("emitted %q, from %s and then %s", out, from, w.got.RemoteAddr)
+	}
+
+	var opened []budget.Reading
+	r := request(t, Chat, helloSSE)
+	r.OnHeaders = func(readings []budget.Reading) { opened = readings }
+	if res := w.client.Call(t.Context(), w.Target, r); len(opened) != 1 || res.Committed || res.Body == nil {
+		t.Errorf("with no Emit: readings %v, %+v", opened, res)
+	}
+}
+
+func TestAssemble(t *testing.T) {
+	piece := func(delta string) string { return `{"id":"c1","model":"up","choices":[{"index":0,` + delta + `}]}` }
+	res, _ := serve(t, OpenAI, reply(200, sse(
+		piece(`"delta":{"role":"assistant","content":"\ud83d"},"logprobs":{"content":[1]}`),
+		piece(`"delta":{"content":"\ude00","reasoning_content":"hm"},"logprobs":{"content":[2]}`),
+		piece(`"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{"}},{"index":1,"id":"b","function":{"name":"g","arguments":"{}"}}]}`),
+		piece(`"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]},"finish_reason":"tool_calls"`),
+		usageChunk))).mustCall(t, Chat, helloSSE)
+	wantJSON(t, string(res.Body), `{"id":"c1","model":"up","object":"chat.completion","usage":{"prompt_tokens":9,"completion_tokens":2},
+		"choices":[{"index":0,"finish_reason":"tool_calls","logprobs":{"content":[1,2]},"message":{"role":"assistant","content":"😀","reasoning_content":"hm","tool_calls":[
+		{"id":"a","type":"function","function":{"name":"f","arguments":"{}"}},{"id":"b","type":"function","function":{"name":"g","arguments":"{}"}}]}}]}`)
+}
+
+// step is something that a provider sends after a pause.
+type step struct {
+	after time.Duration
+	text  string
+}
+
+// paced is a client whose provider takes the steps and then says nothing more.
+func paced(steps ...step) *Client {
+	return canned(func(r *http.Request) io.Reader {
+		pr, pw := io.Pipe()
+		context.AfterFunc(r.Context(), func() { pw.CloseWithError(r.Context().Err()) })
+		go func() {
+			for _, s := range steps {
+				select {
+				case <-time.After(s.after):
+					io.WriteString(pw, s.text)
+				case <-r.Context().Done():
+				}
+			}
+		}()
+		return pr
+	})
+}
+
+func TestTimeouts(t *testing.T) {
+	hi, end, ping := sse(textChunk("Hi")), sse(stopChunk, done), step{50 * time.Second, ": ping\n"}
+	for name, c := range map[string]struct {
+		body     string
+		timeouts Timeouts
+		steps    []step
+		class    Class
+		took     time.Duration
+	}{
+		"silent":             {helloSSE, Timeouts{}, nil, Timeout, time.Minute},
+		"silent, not stream": {hello, Timeouts{}, nil, Timeout, 10 * time.Minute},
+		"configured":         {hello, Timeouts{FirstToken: time.Second}, nil, Timeout, time.Second},
+		"stalled":            {helloSSE, Timeouts{Idle: 5 * time.Second}, []step{{10 * time.Second, hi}}, ServerError, 15 * time.Second},
+		"stalled when whole": {helloSSE, Timeouts{}, []step{{0, hi + sse(stopChunk)}}, "", time.Minute},
+		"pings":              {helloSSE, Timeouts{}, []step{ping, ping, {20 * time.Second, hi + end}}, "", 2 * time.Minute},
+		"pings for ever":     {helloSSE, Timeouts{}, slices.Repeat([]step{ping}, 20), Timeout, 10 * time.Minute},
+		"reasoning":          {chat(`"stream":true,"reasoning_effort":"high"`), Timeouts{}, []step{{9 * time.Minute, hi + end}}, "", 9 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w, start := wire{Target: cannedTarget(OpenAI), client: paced(c.steps...)}, time.Now()
+				w.Timeouts = c.timeouts
+				res, _ := w.call(t, Chat, c.body)
+				if c.class != "" {
+					wantClass(t, res, c.class)
+				} else if res.Failure != nil {
+					t.Fatal(res.Failure)
+				}
+				if took := time.Since(start).Truncate(time.Second); took != c.took {
+					t.Errorf("took %s, want %s", took, c.took)
+				}
+			})
+		})
+	}
+}
+
+func TestEmitCoalescesAndNeverWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := textChunk("a"), textChunk("b")
+		client := paced(step{time.Second, sse(roleChunk)}, step{time.Second, sse(a, b) + "data: {"}, step{time.Second, sse(stopChunk, done)[len("data: {"):]})
+		var got []step
+		r, start := request(t, Chat, helloSSE), time.Now()
+		r.Emit = func(sse []byte) error {
+			got = append(got, step{time.Since(start), string(sse)})
+			time.Sleep(2 * time.Minute) // a slow caller is not a stalled provider
+			return nil
+		}
+		res := client.Call(t.Context(), cannedTarget(OpenAI), r)
+		want := []step{{2 * time.Second, sse(roleChunk, a, b)}, {122 * time.Second, sse(stopChunk, done)}}
+		if res.Failure != nil || !slices.Equal(got, want) || res.FirstToken != 2*time.Second {
+			t.Errorf("emitted %v, %+v", got, res)
+		}
+	})
+}
+
+func TestCancelledStreamIsCharged(t *testing.T) {
+	for _, byEmit := range []bool{true, false} {
+		ctx, cancel := context.WithCancel(t.Context())
+		r := request(t, Chat, helloSSE)
+		r.Emit = func([]byte) error {
+			if byEmit {
+				return errors.New("the caller left")
+			}
+			cancel()
+			return nil
+		}
+		res := paced(step{0, sse(textChunk(strings.Repeat("word ", 40)))}).Call(ctx, cannedTarget(OpenAI), r)
+		cancel()
+		if wantClass(t, res, Cancelled); res.HasUsage || res.Usage.Input != r.Size.Input || res.Usage.Output < 40 {
+			t.Errorf("%+v", res.Usage)
+		}
+	}
+}
+
+func named(events ...string) string {
+	var out []byte
+	for _, data := range events {
+		out = appendEvent(out, gjson.Get(data, "type").Str, data)
+	}
+	return string(out)
+}
+
+func TestMessagesStream(t *testing.T) {
+	events := claudeEvents()
+	for _, sent := range [][]string{events, events[:len(events)-1]} {
+		res, out := serve(t, Anthropic, reply(200, named(sent...))).mustCall(t, Messages, helloSSE)
+		wantJSON(t, string(res.Body), claudeAnswer)
+		if out != named(events...) || !res.HasUsage || res.Usage != claudeUsage() {
+			t.Errorf("emitted %s, used %+v", out, res.Usage)
+		}
+	}
+	res, out := serve(t, Anthropic, reply(200, named(events[0], events[1], anthropicError("overloaded_error", "x", "")))).call(t, Messages, helloSSE)
+	if wantClass(t, res, Overloaded); out != "" {
+		t.Errorf("emitted %s", out)
+	}
+	res, _ = serve(t, Anthropic, reply(200, named(events[:5]...))).call(t, Messages, helloSSE)
+	if wantClass(t, res, ServerError); res.HasUsage || res.Usage.CacheRead != 100 {
+		t.Errorf("a cut stream should keep the input that was counted: %+v", res.Usage)
+	}
+}
+
+func TestResponsesStream(t *testing.T) {
+	const (
+		body     = `{"model":"m","input":"Hello","stream":true}`
+		response = `{"id":"resp_1","error":null,"output":[],"usage":{"input_tokens":9,"input_tokens_details":{"cached_tokens":4},"output_tokens":2}}`
+		created  = `{"type":"response.created","response":{"id":"resp_1"}}`
+	)
+	sent := named(created, `{"type":"response.output_text.delta","delta":"Hi"}`, `{"type":"response.completed","response":`+response+`}`)
+	for body, answer := range map[string]string{body: sent, `{"model":"m","input":"Hello"}`: response} {
+		res, out := serve(t, OpenAI, reply(200, answer)).mustCall(t, Responses, body)
+		if (out == sent) != (answer == sent) || string(res.Body) != response || res.ResponseID != "resp_1" || res.Usage != (budget.Usage{Input: 9, CacheRead: 4, Output: 2}) {
+			t.Errorf("emitted %s, %+v", out, res)
+		}
+	}
+	for _, last := range []string{
+		`{"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded","message":"x"}}}`,
+		`{"type":"error","code":"rate_limit_exceeded","message":"x"}`,
+	} {
+		res, out := serve(t, OpenAI, reply(200, named(created, last))).call(t, Responses, body)
+		if wantClass(t, res, RateLimited); out != "" {
+			t.Errorf("emitted %s", out)
+		}
+	}
+}
+
+func readEvents(stream []byte, size int) (events []event) {
+	var r sseReader
+	keep := func(ev event) bool { events = append(events, ev); return true }
+	for chunk := range slices.Chunk(stream, size) {
+		r.feed(chunk, keep)
+	}
+	r.finish(keep)
+	return events
+}
+
+func FuzzStream(f *testing.F) {
+	f.Add(sse(roleChunk, textChunk("é"), stopChunk, usageChunk, done), uint8(3))
+	f.Add(named(claudeEvents()...), uint8(50))
+	f.Add(sse(geminiCalls)+": c\r\nid: 1\ndata: {\ndata: }\n\n", uint8(0))
+	f.Add(claudeAnswer, uint8(0))
+	f.Fuzz(func(t *testing.T, stream string, size uint8) {
+		if !slices.Equal(readEvents([]byte(stream), int(size)+1), readEvents([]byte(stream), len(stream)+1)) {
+			t.Fatal("events depend on how the bytes were split")
+		}
+		w := wire{client: canned(func(*http.Request) io.Reader { return strings.NewReader(stream) })}
+		for _, kind := range []Type{Compatible, Mistral, Anthropic, Gemini} {
+			w.Target = cannedTarget(kind)
+			for _, e := range []Endpoint{Chat, Messages} {
+				for _, body := range []string{hello, helloSSE} {
+					res, out := w.call(t, e, body)
+					if res.Failure == nil && !json.Valid(res.Body) || res.Failure != nil && !json.Valid(res.Failure.Body) {
+						t.Fatalf("%s on %s: %s, %+v", kind, e, res.Body, res.Failure)
+					}
+					for _, ev := range readEvents([]byte(out), 1<<20) {
+						if !json.Valid([]byte(ev.data)) && (ev.data != done || res.Failure != nil) {
+							t.Fatalf("%s on %s emitted %q", kind, e, out)
+						}
+					}
+				}
+			}
+		}
+	})
+}
