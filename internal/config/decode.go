@@ -140,6 +140,8 @@ func (d *decoder) unknownKey(e entry, known []string, at *path) {
 	case hasColon && slices.Contains(known, before):
 		near, isNear = before, true
 		d.addLine(e.line, at.key(before), "put a space after the colon")
+	case len(e.key) == 3 && strings.Trim(e.key, "0123456789") == "":
+		d.addLine(e.line, at, "a comma has split a number; write 30,000 as 30000 or 30_000")
 	case isNear || word.MatchString(e.key):
 		d.addLine(e.line, at.key(e.key), "unknown key; %s", d.suggest(e.key, known, "remove it"))
 	default:

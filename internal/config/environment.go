@@ -18,12 +18,12 @@ func fromEnvironment(absent string, role Role, lookupEnv func(string) (string, b
 	d.decodeStruct(&node{shape: null}, reflect.ValueOf(c).Elem(), nil)
 	c.Providers = map[string]Provider{}
 	for _, source := range []struct {
-		name, key, baseURL string
-		kind               providers.Type
+		key, baseURL string
+		kind         providers.Type
 	}{
-		{"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", providers.OpenAI},
-		{"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", providers.Anthropic},
-		{"gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", providers.Gemini},
+		{"OPENAI_API_KEY", "OPENAI_BASE_URL", providers.OpenAI},
+		{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", providers.Anthropic},
+		{"GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", providers.Gemini},
 	} {
 		secret, _ := lookupEnv(source.key)
 		if secret == "" {
@@ -38,7 +38,7 @@ func fromEnvironment(absent string, role Role, lookupEnv func(string) (string, b
 			r.checkURL(top(source.baseURL), baseURL, "http", "https")
 			r.checkBaseURL(top(source.baseURL), baseURL)
 		}
-		c.Providers[source.name] = Provider{Type: source.kind, BaseURL: baseURL, Keys: []Key{key}}
+		c.Providers[string(source.kind)] = Provider{Type: source.kind, BaseURL: baseURL, Keys: []Key{key}}
 	}
 	if len(c.Providers) == 0 {
 		return nil, fmt.Errorf("there is no %s and no provider key; set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, name a config with -c, or try weir demo, which needs neither", absent)
@@ -60,13 +60,7 @@ func (c *Config) owner(model string) (string, bool) {
 			return name, true
 		}
 	}
-	name := "openai"
-	switch lower := strings.ToLower(model); {
-	case strings.HasPrefix(lower, "claude"):
-		name = "anthropic"
-	case strings.HasPrefix(lower, "gemini"), strings.HasPrefix(lower, "gemma"), strings.HasPrefix(lower, "models/"):
-		name = "gemini"
-	}
+	name := string(providers.TypeOf(model))
 	_, ok := c.Providers[name]
 	return name, ok
 }

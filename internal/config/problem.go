@@ -137,7 +137,12 @@ func nearest(name string, known []string) (string, bool) {
 	}
 	best, least := "", min(len(name)/4+2, 4)
 	for _, k := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < least {
+		a, b := strings.ToLower(name), strings.ToLower(k)
+		d := levenshtein.ComputeDistance(a, b)
+		if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+			d = 1 // two letters swapped are one slip
+		}
+		if d < least {
 			best, least = k, d
 		}
 	}

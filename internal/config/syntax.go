@@ -20,6 +20,7 @@ const (
 	maxName      = 256 // bytes of a key or name
 	maxDepth     = 32  // brackets within brackets
 	maxIndent    = 128
+	maxSiblings  = 10_000 // keys under one key
 )
 
 // parseYAML gives the file's one document. It gives nil after noting why it cannot.
@@ -35,7 +36,11 @@ func parseYAML(data []byte, r *report) ast.Node {
 	}
 	// The lexer counts a line twice when a comment ends in CRLF.
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	tokens := lexer.Tokenize(text)
+	// The parser drops all that follows two --- in a row, so it is given only one of them.
+	tokens := slices.DeleteFunc(lexer.Tokenize(text), func(t *token.Token) bool { return t.Type == token.CommentType })
+	tokens = slices.CompactFunc(tokens, func(a, b *token.Token) bool {
+		return a.Type == token.DocumentHeaderType && b.Type == a.Type
+	})
 	if !withinBounds(tokens, r) {
 		return nil
 	}
@@ -59,10 +64,11 @@ func parseYAML(data []byte, r *report) ast.Node {
 	return nil
 }
 
-// withinBounds refuses deep nesting and long keys, on which the parser takes
-// quadratic memory: it keeps the full path of every value.
+// withinBounds refuses deep nesting, long keys and huge sections, on which the
+// parser is quadratic: it keeps every value's full path, and copies a section once a key.
 func withinBounds(tokens token.Tokens, r *report) bool {
 	depth := 0
+	var siblings [maxIndent + 1]int // by column
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
@@ -80,13 +86,20 @@ func withinBounds(tokens token.Tokens, r *report) bool {
 			r.addLine(t.Position.Line, nil, "a key is over %d bytes; shorten it", maxName)
 			return false
 		}
+		if column := max(t.Position.Column, 0); opens && t.Type != token.SequenceEntryType {
+			clear(siblings[column+1:])
+			if siblings[column]++; siblings[column] > maxSiblings {
+				r.addLine(t.Position.Line, nil, "a section has over %d keys; list fewer, and create large numbers of tenants through the admin API", maxSiblings)
+				return false
+			}
+		}
 	}
 	return true
 }
 
 var (
 	// The parser quotes the text that it stumbles on, which may be a secret.
-	quotedText     = regexp.MustCompile(`(?s)\s*(".*"|'.{4,}'|header option.*)`)
+	quotedText     = regexp.MustCompile(`(?s)\s*(".*"|'[^' ][^']{3,}'|header option.*)`)
 	tabIndent      = regexp.MustCompile(`^ *\t`)
 	bareInBrackets = regexp.MustCompile(`[\[{,]\s*([\w-]+:\s+)?\$\{`)
 )
@@ -100,6 +113,8 @@ func noteSyntax(err error, text string, r *report) {
 		switch {
 		case tabIndent.MatchString(lines[line-1]):
 			hint = "indent with spaces, not tabs"
+		case strings.Contains(lines[line-1], "\u00a0"):
+			hint = "retype the spaces on this line: it has no-break spaces, as text copied from a web page may"
 		case bareInBrackets.MatchString(lines[line-1]):
 			hint = `inside { } or [ ], put quotes around a variable: "${NAME}"`
 		}
