@@ -3,6 +3,7 @@ package providers
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -47,17 +48,24 @@ func (a *attempt) set(name, value string) { a.request = gjson.Parse(with(a.reque
 func (a *attempt) addSystem(text string) {
 	switch a.Endpoint {
 	case Chat:
-		messages := list(a.request.Get("messages"))
-		at := 0
-		for at < len(messages) && isSystem(messages[at].Get("role").Str) {
-			at++
+		added := `{"role":"system","content":` + quote(text) + `}`
+		messages := editEach(a.request.Get("messages"), func(message gjson.Result) string {
+			if added == "" || isSystem(message.Get("role").Str) {
+				return message.Raw
+			}
+			both := added + "," + message.Raw
+			added = ""
+			return both
+		})
+		if added != "" { // they are all system messages
+			messages = appendElement(messages, added)
 		}
-		a.set("messages", array(slices.Insert(sources(messages), at, `{"role":"system","content":`+quote(text)+`}`)))
+		a.set("messages", messages)
 	case Responses:
 		a.set("instructions", joinText(a.request.Get("instructions").Str, text))
 	case Messages, CountTokens:
-		if system := a.request.Get("system"); system.IsArray() {
-			a.set("system", array(append(sources(system.Array()), `{"type":"text","text":`+quote(text)+`}`)))
+		if system := a.request.Get("system"); system.IsArray() && isFilled(system) {
+			a.set("system", appendElement(system.Raw, `{"type":"text","text":`+quote(text)+`}`))
 		} else {
 			a.set("system", joinText(system.Str, text))
 		}
@@ -73,10 +81,7 @@ func joinText(own, added string) string {
 	return quote(own + "\n\n" + added)
 }
 
-func sources(values []gjson.Result) []string {
-	out := make([]string, len(values), len(values)+1)
-	for i, v := range values {
-		out[i] = v.Raw
-	}
-	return out
+// appendElement adds to an array that is not empty.
+func appendElement(src, element string) string {
+	return strings.TrimSuffix(src, "]") + "," + element + "]"
 }

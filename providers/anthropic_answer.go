@@ -23,7 +23,7 @@ func (t *anthropicAnswer) translate(data gjson.Result, emit func(chunk)) *Failur
 	switch data.Get("type").Str {
 	case "message":
 		t.open(data, say)
-		for _, block := range list(data.Get("content")) {
+		for block := range elements(data.Get("content")) {
 			t.startBlock(block, say)
 			t.stopBlock(say)
 		}
@@ -63,7 +63,7 @@ func (t *anthropicAnswer) startBlock(block gjson.Result, say func(delta)) {
 	}
 	call := callDelta{Index: t.calls, ID: packCallID(block.Get("id").Str, Anthropic, state), Type: "function"}
 	call.Function.Name = block.Get("name").Str
-	if input := block.Get("input"); len(input.Map()) > 0 {
+	if input := block.Get("input"); isFilled(input) {
 		call.Function.Arguments = input.Raw
 	}
 	t.inCall, t.hasInput = true, call.Function.Arguments != ""

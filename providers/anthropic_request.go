@@ -228,7 +228,7 @@ func thinkingIn(id string) (blocks []string) {
 	if !validObject(state) {
 		return nil
 	}
-	for _, block := range list(gjson.Get(state, "blocks")) {
+	for block := range elements(gjson.Get(state, "blocks")) {
 		if isThinking(block) {
 			blocks = append(blocks, block.Raw)
 		}

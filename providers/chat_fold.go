@@ -34,7 +34,7 @@ func (f *chatFold) add(c gjson.Result) {
 	for key, value := range c.All() {
 		switch {
 		case key.Str == "choices":
-			for _, choice := range list(value) {
+			for choice := range elements(value) {
 				f.choice(choice.Get("index").Int()).add(choice)
 			}
 		case key.Str != "object" && key.Str != "obfuscation" && value.Raw != `""`:
@@ -65,7 +65,7 @@ func (c *foldedChoice) add(choice gjson.Result) {
 	for key, value := range choice.Get("delta").All() {
 		switch {
 		case key.Str == "tool_calls":
-			for _, call := range list(value) {
+			for call := range elements(value) {
 				c.addCall(call)
 			}
 		case key.Str != "role" && key.Str != "":

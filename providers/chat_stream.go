@@ -131,11 +131,11 @@ func (s *chatStream) choice(choice gjson.Result) (bool, *Failure) {
 		case value.Type == gjson.String:
 			s.sawText(value.Str)
 		case key.Str == "tool_calls":
-			for _, call := range list(value) {
+			for call := range elements(value) {
 				s.sawContent()
 				s.sawText(call.Get("function.name").Str + call.Get("function.arguments").Str)
 			}
-		case value.Type == gjson.JSON && len(value.Raw) > len("{}"): // audio, or the older function_call
+		case isFilled(value): // audio, or the older function_call
 			s.sawContent()
 		}
 	}

@@ -38,7 +38,7 @@ func parseComplaint(status int, body string) complaint {
 	kind, code := e.Get("type").Str, e.Get("code")
 	c.code = cmp.Or(code.Str, c.details.Get("error_code").Str, e.Get("status").Str, kind)
 	labels := []string{kind, code.Str, e.Get("status").Str, c.details.Get("error_code").Str, e.Get("innererror.code").Str}
-	for _, d := range list(c.details) {
+	for d := range elements(c.details) {
 		labels = append(labels, d.Get("reason").Str)
 	}
 	c.labels = strings.ToLower(strings.Join(labels, " ") + " ")
@@ -175,8 +175,8 @@ func (c complaint) meter() budget.Kind {
 
 // quotas are the limits that Gemini names in a 429, the only place it tells them.
 func (c complaint) quotas() (readings []budget.Reading) {
-	for _, d := range list(c.details) {
-		for _, v := range list(d.Get("violations")) {
+	for d := range elements(c.details) {
+		for v := range elements(d.Get("violations")) {
 			id := v.Get("quotaId").Str
 			r := budget.Reading{Limit: max(0, v.Get("quotaValue").Int()), Remaining: -1}
 			switch tokens, requests := strings.Contains(id, "Token"), strings.Contains(id, "Request"); {
@@ -201,7 +201,7 @@ var tryAgainIn = regexp.MustCompile(`(?:try again|retry) (?:in|after) ((?:[0-9.]
 
 // hint is the wait that the body asks for.
 func (c complaint) hint() time.Duration {
-	for _, d := range list(c.details) {
+	for d := range elements(c.details) {
 		if delay := d.Get("retryDelay").Str; delay != "" {
 			return parseWait(delay)
 		}

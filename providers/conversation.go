@@ -72,10 +72,10 @@ func (c *conversation) field(name string, value gjson.Result) *Failure {
 	switch name {
 	case "model", "stream", "weir":
 	case "messages":
-		for i, message := range list(value) {
+		for message := range elements(value) {
 			t, f := parseTurn(message)
 			if f != nil {
-				f.Message = "message " + strconv.Itoa(i+1) + ": " + f.Message
+				f.Message = "message " + strconv.Itoa(len(c.turns)+1) + ": " + f.Message
 				return f
 			}
 			c.turns = append(c.turns, t)
@@ -97,7 +97,7 @@ func (c *conversation) field(name string, value gjson.Result) *Failure {
 	case "max_completion_tokens":
 		c.maxTokens = value.Int()
 	case "stop":
-		for _, stop := range value.Array() {
+		for stop := range oneOrMany(value) {
 			c.stop = append(c.stop, stop.String())
 		}
 	case "reasoning_effort":
@@ -150,12 +150,16 @@ func parseTurn(message gjson.Result) (turn, *Failure) {
 		case "cache_control":
 			t.cache = rawOf(value)
 		case "tool_calls":
-			for _, call := range list(value) {
+			for call := range elements(value) {
 				arguments := cmp.Or(strings.TrimSpace(call.Get("function.arguments").String()), "{}")
 				if !validObject(arguments) {
 					return t, failure(Unsupported, "a tool call's arguments are not a JSON object, so they cannot be translated; correct or remove the call")
 				}
-				t.calls = append(t.calls, toolCall{call.Get("id").Str, call.Get("function.name").Str, raw(arguments)})
+				name := call.Get("function.name").Str
+				if name == "" || len(name) > maxName {
+					return t, failure(BadRequest, "a tool call needs a function name of at most %d bytes", maxName)
+				}
+				t.calls = append(t.calls, toolCall{call.Get("id").Str, name, raw(arguments)})
 			}
 		case "function_call", "audio":
 			if value.Type != gjson.Null {
@@ -174,7 +178,7 @@ func parseTurn(message gjson.Result) (turn, *Failure) {
 	if content.Type == gjson.Null {
 		content = refusal
 	}
-	for _, piece := range content.Array() {
+	for piece := range oneOrMany(content) {
 		p, f := parsePart(piece)
 		if f != nil {
 			return t, f
@@ -246,8 +250,8 @@ func signed(message gjson.Result) gjson.Result {
 	switch {
 	case name == "" || message.Get("role").Str != "user":
 		return content
-	case content.IsArray():
-		return gjson.Parse(array(append([]string{`{"type":"text","text":` + quote(name+":") + `}`}, sources(content.Array())...)))
+	case content.IsArray() && isFilled(content):
+		return gjson.Parse(`[{"type":"text","text":` + quote(name+":") + `},` + content.Raw[1:])
 	}
 	return gjson.Parse(quote(name + ": " + content.Str))
 }

@@ -3,7 +3,6 @@ package providers_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -16,7 +15,7 @@ import (
 // An OpenAI-style request, answered by a provider that speaks Anthropic's dialect.
 func Example() {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"type":"message","content":[{"type":"text","text":"Hello."}],"stop_reason":"end_turn","usage":{"input_tokens":8,"output_tokens":3}}`)
+		fmt.Fprint(w, `{"type":"message","content":[{"type":"text","text":"Hello."}],"stop_reason":"end_turn","usage":{"input_tokens":8,"output_tokens":3}}`)
 	}))
 	defer server.Close()
 

@@ -41,10 +41,10 @@ func (t *geminiAnswer) translate(data gjson.Result, emit func(chunk)) *Failure {
 		emit(t.head.finishing(0, "content_filter"))
 		return nil
 	}
-	for _, candidate := range list(data.Get("candidates")) {
+	for candidate := range elements(data.Get("candidates")) {
 		index := candidate.Get("index").Int()
 		t.begin(index, emit)
-		for _, p := range list(candidate.Get("content.parts")) {
+		for p := range elements(candidate.Get("content.parts")) {
 			if d, ok := t.part(index, p); ok {
 				emit(t.head.saying(index, d))
 			}

@@ -6,12 +6,16 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/budget"
 )
+
+// maxInputs is OpenAI's limit on the texts in one request. Gemini states its own, lower one when it is passed.
+const maxInputs = 2048
 
 type geminiEmbedRequest struct {
 	Model      string        `json:"model"`
@@ -23,11 +27,11 @@ type geminiEmbedRequest struct {
 // geminiEmbeddingRequest translates an embeddings request into a batchEmbedContents request.
 func (a *attempt) geminiEmbeddingRequest() ([]byte, *Failure) {
 	each := geminiEmbedRequest{Model: "models/" + strings.TrimPrefix(a.target.Upstream, "models/")}
-	var inputs []gjson.Result
+	var inputs gjson.Result
 	for key, value := range a.request.All() {
 		switch name := key.Str; {
 		case name == "input":
-			inputs = value.Array()
+			inputs = value
 		case name == "dimensions":
 			each.Dimensions = rawOf(value)
 		case name == "task_type":
@@ -36,13 +40,19 @@ func (a *attempt) geminiEmbeddingRequest() ([]byte, *Failure) {
 			return nil, a.untranslatable(fmt.Sprintf("the field %.40q", name))
 		}
 	}
-	requests := make([]geminiEmbedRequest, len(inputs))
-	for i, input := range inputs {
-		if input.Type != gjson.String {
+	if len(each.Dimensions)+len(each.TaskType) > maxName {
+		return nil, failure(BadRequest, `"dimensions" must be a number and "task_type" a short name`)
+	}
+	var requests []geminiEmbedRequest
+	for input := range oneOrMany(inputs) {
+		switch {
+		case input.Type != gjson.String:
 			return nil, a.untranslatable("input that is not text")
+		case len(requests) == maxInputs:
+			return nil, failure(BadRequest, `"input" has over %d items; send them in several requests`, maxInputs)
 		}
 		each.Content.Parts = []geminiPart{{Text: raw(input.Raw)}}
-		requests[i] = each
+		requests = append(requests, each)
 	}
 	return []byte(`{"requests":` + view(marshal(requests)) + `}`), nil
 }
@@ -51,7 +61,7 @@ func (a *attempt) geminiEmbeddingRequest() ([]byte, *Failure) {
 // embeddings, so the caller is then told Weir's estimate.
 func (a *attempt) geminiEmbeddings(src string) *Failure {
 	root := gjson.Parse(src)
-	vectors := list(root.Get("embeddings"))
+	vectors := slices.Collect(elements(root.Get("embeddings")))
 	if len(vectors) != len(a.request.Get("input").Array()) {
 		return a.garbage(src)
 	}

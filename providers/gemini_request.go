@@ -184,9 +184,10 @@ func (a *attempt) geminiTurns(turns []turn) (system []geminiPart, contents []gem
 				parts = append(parts, a.geminiCall(call, i == 0))
 			}
 		case "tool":
-			call, known := calls[bareCallID(t.answerTo)]
-			if !known {
-				return nil, nil, failure(BadRequest, "a tool message answers call %.60q, which no earlier assistant message made", bareCallID(t.answerTo))
+			call, open := calls[bareCallID(t.answerTo)]
+			delete(calls, bareCallID(t.answerTo))
+			if !open {
+				return nil, nil, failure(BadRequest, "a tool message answers call %.60q, which was never made or is already answered", bareCallID(t.answerTo))
 			}
 			parts = geminiResult(call, t.parts)
 		}

@@ -194,7 +194,7 @@ func (in *inspection) option(name string) bool {
 	case "frequency_penalty", "presence_penalty":
 		in.need(Penalties, in.value().Num != 0)
 	case "logit_bias":
-		in.need(LogitBias, len(in.value().Map()) > 0)
+		in.need(LogitBias, isFilled(in.value()))
 	case "audio", "web_search_options":
 		in.need(OpenAIOnly, in.value().IsObject())
 	case "stream_options", "weir":

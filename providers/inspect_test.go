@@ -199,29 +199,34 @@ func FuzzInspect(f *testing.F) {
 	f.Add(hello)
 	f.Add(toolRequest)
 	f.Add(chat(`"x":[-0.1e+2,true,null,"\ud83d\ude00\/é"],"input":[[1],"a"],"response_format":{"type":"json_object"}`))
-	f.Fuzz(func(t *testing.T, body string) {
-		valid := json.Valid([]byte(body)) && utf8.ValidString(body) && strings.TrimSpace(body)[0] == '{'
-		if shallow := strings.Count(body, "[")+strings.Count(body, "{") <= MaxDepth; shallow && validObject(body) != valid {
-			t.Fatalf("encoding/json says valid = %t", valid)
+	f.Fuzz(checkRequest)
+}
+
+// checkRequest holds Inspect to encoding/json, and requires valid JSON of every adapter.
+func checkRequest(t *testing.T, body string) {
+	valid := json.Valid([]byte(body)) && utf8.ValidString(body) && strings.TrimSpace(body)[0] == '{'
+	if shallow := strings.Count(body, "[")+strings.Count(body, "{") <= MaxDepth; shallow && validObject(body) != valid {
+		t.Fatalf("encoding/json says valid = %t", valid)
+	}
+	for _, e := range []Endpoint{Chat, Embeddings, Responses, Messages} {
+		s, err := Inspect(e, []byte(body))
+		if err != nil {
+			continue
 		}
-		for _, e := range []Endpoint{Chat, Embeddings, Responses, Messages} {
-			s, err := Inspect(e, []byte(body))
-			if err != nil {
-				continue
+		var decoded struct{ Model string }
+		if !valid || json.Unmarshal([]byte(body), &decoded) != nil || s.Size.Input <= 0 || s.Size.MaxOutput < 0 ||
+			decoded.Model != s.Model && !strings.ContainsRune(decoded.Model, utf8.RuneError) {
+			t.Fatalf("accepted as %+v", s)
+		}
+		for _, kind := range []Type{OpenAI, Compatible, Mistral, Anthropic, Gemini} {
+			a := attempt{Request: Request{Endpoint: e, Body: []byte(body), Needs: s.Needs}, target: cannedTarget(kind)}
+			a.target.Adapt = &Adapt{System: "Be brief."}
+			if failure := a.adapt(); failure != nil {
+				t.Fatal(failure)
 			}
-			var decoded struct{ Model string }
-			if !valid || json.Unmarshal([]byte(body), &decoded) != nil || s.Size.Input <= 0 || s.Size.MaxOutput < 0 ||
-				decoded.Model != s.Model && !strings.ContainsRune(decoded.Model, utf8.RuneError) {
-				t.Fatalf("accepted as %+v", s)
-			}
-			for _, kind := range []Type{OpenAI, Compatible, Mistral, Anthropic, Gemini} {
-				a := attempt{Request: Request{Endpoint: e, Body: []byte(body), Needs: s.Needs}, target: cannedTarget(kind)}
-				a.target.Adapt = &Adapt{System: "Be brief."}
-				a.adapt()
-				if sent, failure := a.encode(); failure == nil && !json.Valid(sent) {
-					t.Fatalf("%s would be sent %s", kind, sent)
-				}
+			if sent, failure := a.encode(); failure == nil && !json.Valid(sent) {
+				t.Fatalf("%s would be sent %s", kind, sent)
 			}
 		}
-	})
+	}
 }

@@ -2,6 +2,8 @@ package providers
 
 import (
 	"encoding/json"
+	"iter"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -80,11 +82,14 @@ func editEach(src gjson.Result, change func(gjson.Result) string) string {
 	if !src.IsArray() {
 		return src.Raw
 	}
-	var items []string
+	out := append(make([]byte, 0, len(src.Raw)), '[')
 	for item := range src.Values() {
-		items = append(items, change(item))
+		if len(out) > 1 {
+			out = append(out, ',')
+		}
+		out = append(out, change(item)...)
 	}
-	return array(items)
+	return view(append(out, ']'))
 }
 
 func array(items []string) string { return "[" + strings.Join(items, ",") + "]" }
@@ -107,10 +112,24 @@ func with(src gjson.Result, name, value string) string {
 	return view(o.bytes())
 }
 
-// list is the elements of an array, and nothing for any other value.
-func list(v gjson.Result) []gjson.Result {
+// elements are those of an array; any other value has none. They come one at
+// a time, since a slice of them can be forty times the size of the JSON.
+func elements(v gjson.Result) iter.Seq[gjson.Result] {
 	if !v.IsArray() {
-		return nil
+		v = gjson.Result{}
 	}
-	return v.Array()
+	return v.Values()
+}
+
+// oneOrMany is elements for a field that takes a lone value in place of an array.
+func oneOrMany(v gjson.Result) iter.Seq[gjson.Result] {
+	if v.IsArray() || v.Type == gjson.Null {
+		return elements(v)
+	}
+	return slices.Values([]gjson.Result{v})
+}
+
+// isFilled reports whether v is an array or object with something in it.
+func isFilled(v gjson.Result) bool {
+	return v.Type == gjson.JSON && len(strings.TrimSpace(v.Raw[1:])) > 1
 }

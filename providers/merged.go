@@ -2,7 +2,6 @@ package providers
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -49,16 +48,14 @@ func (m *merged) extend(name string, value gjson.Result) {
 			v.src, v.nested = nil, new(merged)
 		}
 		v.nested.extendAll(value)
-	case len(v.src) == 0 || v.src[0] != src[0] || src[0] != '"' && src[0] != '[' || isEmptyArray(view(v.src)):
+	case len(v.src) == 0 || v.src[0] != src[0] || src[0] != '"' && src[0] != '[' || src[0] == '[' && !isFilled(gjson.Parse(view(v.src))):
 		m.replace(name, value)
 	case src[0] == '"':
 		v.src = append(v.src[:len(v.src)-1], src[1:]...)
-	case !isEmptyArray(src):
+	case isFilled(value):
 		v.src = append(append(v.src[:len(v.src)-1], ','), src[1:]...)
 	}
 }
-
-func isEmptyArray(src string) bool { return src[0] == '[' && strings.TrimSpace(src[1:]) == "]" }
 
 func (m *merged) extendAll(object gjson.Result) {
 	if object.IsObject() {

@@ -22,12 +22,11 @@ func mistralField(out *object, key, value gjson.Result) {
 	}
 }
 
-func (a *attempt) mistralMessages(messages gjson.Result) string {
-	all := list(messages)
-	out := make([]string, len(all))
-	for i, message := range all {
+func mistralMessages(messages gjson.Result) string {
+	left := messages.Get("#").Int()
+	return editEach(messages, func(message gjson.Result) string {
 		role := message.Get("role").Str
-		out[i] = edit(message, func(key string, value gjson.Result) string {
+		out := edit(message, func(key string, value gjson.Result) string {
 			switch {
 			case key == "role" && isSystem(role):
 				return `"system"`
@@ -39,11 +38,11 @@ func (a *attempt) mistralMessages(messages gjson.Result) string {
 			}
 			return withCallIDs(key, value, mistralCallID)
 		})
-	}
-	if last := len(out) - 1; a.Needs.Has(Prefill) && last >= 0 {
-		out[last] = with(gjson.Parse(out[last]), "prefix", "true")
-	}
-	return array(out)
+		if left--; left == 0 && role == "assistant" {
+			return with(gjson.Parse(out), "prefix", "true")
+		}
+		return out
+	})
 }
 
 // mistralCallID maps any id to the nine letters and digits that Mistral insists on.
@@ -85,7 +84,7 @@ func fromMistralMessage(message gjson.Result) string {
 			var text, reasoning strings.Builder
 			for part := range value.Values() {
 				text.WriteString(part.Get("text").Str)
-				for _, thought := range list(part.Get("thinking")) {
+				for thought := range elements(part.Get("thinking")) {
 					reasoning.WriteString(thought.Get("text").Str)
 				}
 			}

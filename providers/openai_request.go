@@ -65,7 +65,7 @@ func (a *attempt) capField(given string) string {
 func (a *attempt) portableMessages(messages gjson.Result) string {
 	t := a.target.Type
 	if t == Mistral {
-		return a.mistralMessages(messages)
+		return mistralMessages(messages)
 	}
 	foreign := `"cache_control"` // which OpenRouter and Qwen do take
 	if t == Compatible {

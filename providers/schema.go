@@ -105,9 +105,9 @@ func (e Endpoint) finalTexts(answer gjson.Result) (texts []string) {
 	var parts gjson.Result
 	switch e {
 	case Chat:
-		for _, choice := range list(answer.Get("choices")) {
+		for choice := range elements(answer.Get("choices")) {
 			m := choice.Get("message")
-			if len(list(m.Get("tool_calls"))) == 0 && m.Get("refusal").Str == "" && choice.Get("finish_reason").Str != "content_filter" {
+			if !isFilled(m.Get("tool_calls")) && m.Get("refusal").Str == "" && choice.Get("finish_reason").Str != "content_filter" {
 				texts = append(texts, m.Get("content").Str)
 			}
 		}
@@ -124,7 +124,7 @@ func (e Endpoint) finalTexts(answer gjson.Result) (texts []string) {
 		parts = answer.Get(`output.#(type=="message").content.#(type=="output_text")#.text`)
 	}
 	var text strings.Builder
-	for _, part := range list(parts) {
+	for part := range elements(parts) {
 		text.WriteString(part.Str)
 	}
 	if text.Len() == 0 {

@@ -118,7 +118,7 @@ func paced(steps ...step) *Client {
 			for _, s := range steps {
 				select {
 				case <-time.After(s.after):
-					io.WriteString(pw, s.text)
+					_, _ = io.WriteString(pw, s.text)
 				case <-r.Context().Done():
 				}
 			}
@@ -271,22 +271,27 @@ func FuzzStream(f *testing.F) {
 		if !slices.Equal(readEvents([]byte(stream), int(size)+1), readEvents([]byte(stream), len(stream)+1)) {
 			t.Fatal("events depend on how the bytes were split")
 		}
-		w := wire{client: canned(func(*http.Request) io.Reader { return strings.NewReader(stream) })}
-		for _, kind := range []Type{Compatible, Mistral, Anthropic, Gemini} {
-			w.Target = cannedTarget(kind)
-			for _, e := range []Endpoint{Chat, Messages} {
-				for _, body := range []string{hello, helloSSE} {
-					res, out := w.call(t, e, body)
-					if res.Failure == nil && !json.Valid(res.Body) || res.Failure != nil && !json.Valid(res.Failure.Body) {
-						t.Fatalf("%s on %s: %s, %+v", kind, e, res.Body, res.Failure)
-					}
-					for _, ev := range readEvents([]byte(out), 1<<20) {
-						if !json.Valid([]byte(ev.data)) && (ev.data != done || res.Failure != nil) {
-							t.Fatalf("%s on %s emitted %q", kind, e, out)
-						}
+		checkAnswer(t, stream, Compatible, Mistral, Anthropic, Gemini)
+	})
+}
+
+// checkAnswer requires valid JSON of everything that a caller would get.
+func checkAnswer(t *testing.T, stream string, kinds ...Type) {
+	w := wire{client: canned(func(*http.Request) io.Reader { return strings.NewReader(stream) })}
+	for _, kind := range kinds {
+		w.Target = cannedTarget(kind)
+		for _, e := range []Endpoint{Chat, Messages} {
+			for _, body := range []string{hello, helloSSE} {
+				res, out := w.call(t, e, body)
+				if res.Failure == nil && !json.Valid(res.Body) || res.Failure != nil && !json.Valid(res.Failure.Body) {
+					t.Fatalf("%s on %s: %s, %+v", kind, e, res.Body, res.Failure)
+				}
+				for _, ev := range readEvents([]byte(out), 1<<20) {
+					if !json.Valid([]byte(ev.data)) && (ev.data != done || res.Failure != nil) {
+						t.Fatalf("%s on %s emitted %q", kind, e, out)
 					}
 				}
 			}
 		}
-	})
+	}
 }

@@ -213,6 +213,9 @@ func TestMistral(t *testing.T) {
 		t.Errorf("sent %s", got)
 	}
 
+	prefill := sent(t, Mistral, "mistral-large", `{"model":"m","messages":[{"role":"assistant","content":"A"},{"role":"user","content":"B"},{"role":"assistant","content":"C"}]}`)
+	wantJSON(t, gjson.Get(prefill, "messages.#(prefix==true)#.content").Raw, `["C"]`)
+
 	const message = `{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"Hi"}]}`
 	for body, answer := range map[string]string{
 		hello:    `{"choices":[{"message":` + message + `,"finish_reason":"model_length"}]}`,
