@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// route returns the metered endpoint that a request names, or nil.
+func (x *exchange) route(r *http.Request) endpoint {
+	path := r.URL.Path
+	rest, ok := strings.CutPrefix(path, x.vendor.prefix)
+	x.openAIPath = ok
+	if r.Method != http.MethodPost {
+		return nil
+	}
+	switch x.cfg.Type {
+	//NATIVE
+	case Azure:
+		if named, found := strings.CutPrefix(path, "/openai/deployments/"); found && r.URL.Query().Get("api-version") != "" {
+			x.model, rest, ok = strings.Cut(named, "/")
+			rest = "/" + rest
+		} else if path == "/openai/responses" && r.URL.Query().Get("api-version") != "" {
+			rest, ok = "/responses", true
+		}
+	case DeepSeek:
+		ok = true // it serves with and without /v1
+	}
+	switch {
+	case !ok:
+	case rest == "/chat/completions":
+		return &chat{exchange: x}
+	case rest == "/embeddings" && x.vendor.embeddings:
+		return &embeddings{exchange: x}
+		//RESPONSES
+	}
+	return nil
+}
+
+// serveUnmetered answers what is no model call, and so is neither limited nor counted.
+func (x *exchange) serveUnmetered(r *http.Request, no *refusal) {
+	path := r.URL.Path
+	switch {
+	case no != nil:
+	case r.Method == http.MethodGet && path == x.vendor.prefix+"/models":
+		x.put(`{"object":"list","has_more":false,"data":[`)
+		for i, name := range slices.Sorted(maps.Keys(x.cfg.Models)) {
+			x.put(comma(i), `{"id":`, quote(name), `,"object":"model","type":"model","created":0,"owned_by":"sim"}`)
+		}
+		x.put("]}")
+	//COUNT
+	default:
+		no = &refusal{kind: NotFound, message: "Unknown request URL: " + r.Method + " " + path + ". This simulator serves " +
+			string(x.cfg.Type) + " under " + x.vendor.prefix + "."}
+	}
+	if no != nil {
+		x.refuse(no)
+	} else {
+		x.head(http.StatusOK, jsonType)
+	}
+	x.send()
+}
