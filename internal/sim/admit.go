@@ -56,7 +56,7 @@ func (s *Server) admit(c *call, no *refusal) *refusal {
 	if no == nil {
 		no = s.vet(c, a)
 	}
-	if no == nil && fault != nil && fault.Kind.refuses() {
+	if no == nil && fault != nil && fault.Kind.refuses() && (fault.Kind != ContentPolicy || !c.blocksIn200) {
 		no = fault.strike().refusal(c)
 	}
 	if no == nil {

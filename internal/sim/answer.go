@@ -67,7 +67,7 @@ func (s *Server) compose(c *call) answer {
 	var n int
 	a.calls = c.toolCalls()
 	switch {
-	case c.fault.Kind == Filtered:
+	case c.fault.Kind == Filtered || c.fault.Kind == ContentPolicy:
 		a.calls, a.finish = nil, finishFiltered
 	case a.calls != nil:
 		a.finish = finishTools

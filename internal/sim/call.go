@@ -12,6 +12,7 @@ type call struct {
 	serial       uint64
 	key, account string
 	openAIPath   bool
+	blocksIn200  bool // a content-policy refusal comes as a 200
 
 	model      string
 	stream     bool

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	jsonType   = "application/json"
-	streamType = "text/event-stream"
+	jsonType = "application/json"
+	sseType  = "text/event-stream"
 	// splitPause keeps TCP from joining the two halves of a character again.
 	splitPause = 2 * time.Millisecond
 )
@@ -25,8 +25,9 @@ type exchange struct {
 	out []byte // not yet sent
 
 	contentType string
-	headed      bool // the status has gone out
-	broken      bool // a write failed
+	streamType  string // the content type of a stream
+	headed      bool   // the status has gone out
+	broken      bool   // a write failed
 }
 
 // Write adds to the bytes not yet sent.
@@ -73,7 +74,7 @@ func (x *exchange) sendHead() {
 
 // send writes what is pending. When that is the whole response, it declares its length.
 func (x *exchange) send() {
-	if !x.headed && x.contentType != streamType {
+	if !x.headed && x.contentType != sseType {
 		x.w.Header()["Content-Length"] = []string{itoa(len(x.out))}
 	}
 	x.sendHead()

@@ -15,6 +15,7 @@ type refusal struct {
 	kind    FaultKind
 	status  int    // zero for the vendor's usual one
 	message string // empty for the vendor's usual one
+	code    string // likewise
 	param   string
 	wait    time.Duration
 	hint    Hint
@@ -73,6 +74,7 @@ func orNull(text string) string {
 
 func (x *exchange) errorBody(no *refusal) (status int, body string) {
 	w := x.word(no)
+	w.code = cmp.Or(no.code, w.code)
 	status, message := cmp.Or(no.status, w.status), quote(cmp.Or(no.message, w.message))
 	switch x.cfg.Type {
 	case Anthropic:
@@ -169,9 +171,6 @@ func (x *exchange) openAIWording(no *refusal) wording {
 	case Forbidden:
 		return wording{http.StatusForbidden, "permission_error", "", "This API key does not have permission to use the resource."}
 	case NotFound:
-		if no.message != "" {
-			return wording{http.StatusNotFound, bad, "unknown_url", ""}
-		}
 		return wording{http.StatusNotFound, bad, "model_not_found", "The model `" + x.model + "` does not exist or you do not have access to it."}
 	case ServerError:
 		return wording{http.StatusInternalServerError, "server_error", "", "The server had an error while processing your request."}

@@ -73,7 +73,7 @@ func (x *exchange) wrongBody(kind FaultKind) {
 		x.put(body)
 	case EmptyBody:
 		if x.stream {
-			x.head(http.StatusOK, streamType)
+			x.head(http.StatusOK, x.streamType)
 		}
 	}
 	x.end(failed)
@@ -143,7 +143,7 @@ func (x *exchange) respondWhole(e endpoint, lead, writing time.Duration) {
 func (x *exchange) respondStream(st streamer, lead, thinking, writing time.Duration) {
 	present := x.idle(lead, func(time.Duration) {
 		if x.vendor.keepAlive != "" {
-			x.head(http.StatusOK, streamType)
+			x.head(http.StatusOK, x.streamType)
 			x.put(x.vendor.keepAlive)
 			x.flush()
 		}
@@ -151,7 +151,7 @@ func (x *exchange) respondStream(st streamer, lead, thinking, writing time.Durat
 	if !present {
 		return
 	}
-	x.head(http.StatusOK, streamType)
+	x.head(http.StatusOK, x.streamType)
 	st.begin()
 	if x.fault.Kind == ErrorBeforeContent {
 		x.flush()

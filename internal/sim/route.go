@@ -16,7 +16,15 @@ func (x *exchange) route(r *http.Request) endpoint {
 		return nil
 	}
 	switch x.cfg.Type {
-	//NATIVE
+	case Anthropic:
+		if path != "/v1/messages" {
+			return nil
+		}
+		return &messages{exchange: x}
+	case Gemini:
+		if named, found := strings.CutPrefix(path, "/v1beta/models/"); found {
+			return x.routeGemini(named)
+		}
 	case Azure:
 		if named, found := strings.CutPrefix(path, "/openai/deployments/"); found && r.URL.Query().Get("api-version") != "" {
 			x.model, rest, ok = strings.Cut(named, "/")
@@ -33,7 +41,21 @@ func (x *exchange) route(r *http.Request) endpoint {
 		return &chat{exchange: x}
 	case rest == "/embeddings" && x.vendor.embeddings:
 		return &embeddings{exchange: x}
-		//RESPONSES
+	case rest == "/responses" && x.vendor.responses:
+		return &responses{exchange: x}
+	}
+	return nil
+}
+
+func (x *exchange) routeGemini(named string) endpoint {
+	var method string
+	x.model, method, _ = strings.Cut(named, ":")
+	switch method {
+	case "generateContent", "streamGenerateContent":
+		x.stream, x.blocksIn200 = method != "generateContent", true
+		return &generation{exchange: x}
+	case "embedContent", "batchEmbedContents":
+		return &geminiEmbeddings{exchange: x, batch: method != "embedContent"}
 	}
 	return nil
 }
@@ -49,10 +71,13 @@ func (x *exchange) serveUnmetered(r *http.Request, no *refusal) {
 			x.put(comma(i), `{"id":`, quote(name), `,"object":"model","type":"model","created":0,"owned_by":"sim"}`)
 		}
 		x.put("]}")
-	//COUNT
+	case r.Method == http.MethodPost && path == "/v1/messages/count_tokens" && x.cfg.Type == Anthropic:
+		if _, no = x.read(r, &messages{exchange: x, counting: true}); no == nil {
+			x.put(`{"input_tokens":`, itoa(x.input), "}")
+		}
 	default:
-		no = &refusal{kind: NotFound, message: "Unknown request URL: " + r.Method + " " + path + ". This simulator serves " +
-			string(x.cfg.Type) + " under " + x.vendor.prefix + "."}
+		no = &refusal{kind: NotFound, message: "Unknown request URL: " + r.Method + " " + path + ". The base URL's path for " +
+			string(x.cfg.Type) + " is " + x.cfg.Type.BasePath() + "/.", code: "unknown_url"}
 	}
 	if no != nil {
 		x.refuse(no)

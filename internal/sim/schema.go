@@ -59,7 +59,7 @@ func (e *exampler) value(schema gjson.Result, depth int) {
 		return
 	}
 	if fixed := cmp.Or(s["const"].Raw, s["enum"].Get("0").Raw); fixed != "" {
-		e.WriteString(fixed)
+		e.WriteString(gjson.Get(fixed, "@ugly").Raw) // a line break would end a stream's event
 		return
 	}
 	for _, union := range []string{"anyOf", "oneOf", "allOf"} {

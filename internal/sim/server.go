@@ -76,7 +76,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	buffer := s.buffers.Get().(*[]byte)
-	x := &exchange{Server: s, w: w, ctx: r.Context(), out: (*buffer)[:0], call: call{serial: s.serials.Add(1), choices: 1}}
+	x := &exchange{Server: s, w: w, ctx: r.Context(), streamType: sseType, out: (*buffer)[:0], call: call{serial: s.serials.Add(1), choices: 1}}
 	defer func() {
 		*buffer = x.out
 		s.buffers.Put(buffer)
