@@ -102,7 +102,7 @@ func (c complaint) class(hasHint bool) Class {
 	case s == http.StatusRequestEntityTooLarge && (c.is("rate_limit") || c.says("per minute")): // Groq
 		return NeverFits
 	case c.is("content_filter", "content_policy", "responsibleaipolicy", "data_inspection_failed", "moderation"),
-		c.says("content exists risk", "usage policy", "content management policy", "content filtering policy"),
+		c.says("content exists risk", "usage policy", "safety system", "prohibited_content", "content management policy", "content filtering policy"),
 		s == http.StatusForbidden && c.says("moderation", "flagged"):
 		return ContentPolicy
 	case s == http.StatusUnauthorized, s == http.StatusForbidden, c.is("api_key_invalid", "invalid_api_key"):
@@ -184,6 +184,8 @@ func (c complaint) quotas() (readings []budget.Reading) {
 				r.Kind = budget.TPD
 			case strings.Contains(id, "PerDay"):
 				r.Kind, r.Remaining = budget.RPD, 0
+			case requests && strings.Contains(id, "PerSecond"):
+				r.Kind, r.Remaining = budget.RPS, 0
 			case tokens && strings.Contains(id, "PerMinute"):
 				r.Kind = budget.TPM
 			case requests && strings.Contains(id, "PerMinute"):
@@ -210,67 +212,4 @@ func (c complaint) hint() time.Duration {
 		return parseWait(m[1])
 	}
 	return 0
-}
-
-// refusal turns the provider's error into a Failure. The status is 200 for an
-// error inside an answer or a stream.
-func (a *attempt) refusal(status int, header http.Header, body string) *Failure {
-	c := parseComplaint(status, body)
-	wait := cmp.Or(retryAfter(header, time.Now()), c.hint())
-	f := &Failure{Class: c.class(wait > 0), Status: c.status, Code: c.code, RetryAfter: wait}
-	switch {
-	case f.Class == RateLimited || f.Class == Ramp || f.Class == DailyQuota || f.Class == NeverFits:
-		a.throttled(f, c)
-	case status >= 300 && status < 400:
-		f.Status = http.StatusBadGateway
-		c.message = fmt.Sprintf("the provider redirected the call (%d); set base_url to where it now is", status)
-	case a.lacksEndpoint(c):
-		f.Class = Unsupported
-		c.message = fmt.Sprintf("the provider has no %s (it answered %d); use a model that has", a.Endpoint, status)
-	}
-	f.Code = cmp.Or(f.Code, string(f.Class))
-
-	key := a.target.Key
-	if len(key) < shortestSecret && f.Class != BadKey {
-		key = "" // a placeholder such as "none" would match ordinary words
-	}
-	f.Code, f.Message = scrub(f.Code, key), scrub(c.message, key)
-	// The body is kept only if its message came out as clean as the decoded one.
-	if clean := scrub(body, key); a.inCallersDialect(clean) && gjson.Get(clean, "error.message").Str == f.Message {
-		f.Body = []byte(clean)
-	}
-	return f
-}
-
-func (a *attempt) throttled(f *Failure, c complaint) {
-	quotas := c.quotas()
-	a.result.Readings = append(a.result.Readings, quotas...)
-	if f.Class == DailyQuota && len(quotas) > 0 {
-		f.RetryAfter = 0 // Gemini hints at seconds when the day has hours to run
-	}
-	f.Limit = c.meter()
-	need := a.Size.Input
-	if a.target.Type == Azure {
-		need += a.Size.MaxOutput
-	}
-	for _, r := range a.result.Readings {
-		// Azure and Mistral refuse what can never fit in the same words as what must wait.
-		if (a.target.Type == Azure || a.target.Type == Mistral) && r.Kind == budget.TPM && r.Limit > 0 && need > r.Limit {
-			f.Class, f.Limit = NeverFits, r.Kind
-		}
-		if f.Limit == "" && r.Remaining == 0 {
-			f.Limit = r.Kind
-		}
-	}
-}
-
-// lacksEndpoint spots a compatible server that does not speak one of the
-// optional dialects, as opposed to one that does not know the model.
-func (a *attempt) lacksEndpoint(c complaint) bool {
-	return a.target.Type == Compatible && a.Endpoint != Chat && !c.says("model", "response") &&
-		(c.status == http.StatusNotFound || c.status == http.StatusMethodNotAllowed)
-}
-
-func (a *attempt) inCallersDialect(body string) bool {
-	return a.target.Type != Gemini && validObject(body) && (gjson.Get(body, "type").Str == "error") == a.Endpoint.anthropic()
 }

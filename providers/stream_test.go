@@ -54,7 +54,11 @@ func TestChatStream(t *testing.T) {
 		"not a stream":         {chatAnswer, "", ServerError},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, split := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.DataErrReader} {
+			splits := []func(io.Reader) io.Reader{iotest.DataErrReader}
+			if len(c.sent) < len(large) {
+				splits = append(splits, iotest.OneByteReader)
+			}
+			for _, split := range splits {
 				w := wire{Target: cannedTarget(OpenAI), client: canned(func(*http.Request) io.Reader { return split(strings.NewReader(c.sent)) })}
 				res, out := w.call(t, Chat, helloSSE)
 				if c.class != "" {

@@ -1,0 +1,209 @@
+package providers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/sim"
+)
+
+// simulated is a wire to the simulator, in memory.
+func simulated(cfg sim.Config) *wire {
+	kind, err := ParseType(string(cfg.Type))
+	if err != nil {
+		kind = Compatible
+	}
+	model := map[Type]string{Anthropic: "claude-opus-5", Gemini: "gemini-3-flash"}[kind]
+	if model == "" {
+		model = "gpt-4o"
+	}
+	target := Target{Type: kind, BaseURL: "http://provider.invalid" + cfg.Type.BasePath(), Key: testKey, Upstream: model}
+	return &wire{Target: target, client: NewClient(sim.New(cfg))}
+}
+
+// everyVendor runs test for each vendor, streamed and not, on a fake clock.
+func everyVendor(t *testing.T, test func(t *testing.T, vendor sim.Type, as func(body string) string)) {
+	for _, vendor := range sim.Types() {
+		for _, stream := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s/stream=%t", vendor, stream), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					test(t, vendor, func(body string) string { return with(gjson.Parse(body), "stream", fmt.Sprint(stream)) })
+				})
+			})
+		}
+	}
+}
+
+func TestSimulatedChat(t *testing.T) {
+	everyVendor(t, func(t *testing.T, vendor sim.Type, as func(string) string) {
+		w := simulated(sim.Config{Type: vendor})
+		body := as(saying(quote(sim.Prompt(1000, 50))))
+		res, _ := w.mustCall(t, Chat, body)
+		if !res.HasUsage || res.Usage != (budget.Usage{Input: 1000, Output: 50}) || gjson.GetBytes(res.Body, "choices.0.message.content").Str == "" {
+			t.Errorf("used %+v for %s", res.Usage, res.Body)
+		}
+		if guess := request(t, Chat, body).Size.Input; guess < 800 || guess > 1200 {
+			t.Errorf("estimated %d tokens of 1000", guess)
+		}
+
+		format := `{"type":"json_schema","json_schema":{"name":"x","strict":true,"schema":` + citySchema + `}}`
+		if vendor == sim.DeepSeek { // which has no schemas
+			format = `{"type":"json_object"}`
+		}
+		w.CheckSchema = true
+		w.mustCall(t, Chat, as(with(gjson.Parse(saying(`"Answer in JSON."`)), "response_format", format)))
+		if vendor == sim.DeepSeek { // nor images
+			return
+		}
+		w.mustCall(t, Chat, as(saying(`[{"type":"text","text":"What is it?"},{"type":"image_url","image_url":{"url":"`+pngURL(t, 64, 64)+`"}}]`)))
+	})
+}
+
+const citySchema = `{"type":"object","properties":{"city":{"type":"string"}},"required":["city"],"additionalProperties":false}`
+
+// TestSimulatedToolLoop finishes each vendor's tool call on every vendor, as a failover would.
+func TestSimulatedToolLoop(t *testing.T) {
+	const tools = `[{"type":"function","function":{"name":"weather","parameters":` + citySchema + `}}]`
+	everyVendor(t, func(t *testing.T, vendor sim.Type, as func(string) string) {
+		w := simulated(sim.Config{Type: vendor})
+		thinking := ""
+		if vendor == sim.Anthropic || vendor == sim.Gemini {
+			thinking = `"low"`
+		}
+		offer := func(body, effort string) string {
+			return as(with(gjson.Parse(with(gjson.Parse(body), "tools", tools)), "reasoning_effort", effort))
+		}
+		res, _ := w.mustCall(t, Chat, offer(hello, thinking))
+		call := gjson.GetBytes(res.Body, "choices.0.message.tool_calls.0")
+		if !gjson.Get(call.Get("function.arguments").Str, "city").Exists() || strings.Contains(call.Get("id").Str, stateMark) != (thinking != "") {
+			t.Fatalf("answered %s", res.Body)
+		}
+		w.mustCall(t, Chat, offer(nextTurn(res.Body), thinking))
+		for _, other := range sim.Types() {
+			next := simulated(sim.Config{Type: other})
+			next.mustCall(t, Chat, offer(nextTurn(res.Body), ""))
+		}
+	})
+}
+
+// faultClass is the class that a vendor's fault should get, or "" for an answer.
+func faultClass(fault sim.FaultKind, vendor sim.Type, stream bool) Class {
+	// Some vendors word these like any other 429, and the injected fault passes no real limit.
+	vague := map[sim.FaultKind][]sim.Type{
+		sim.SlowDown:   {sim.Gemini, sim.Mistral, sim.VLLM, sim.OpenRouter},
+		sim.DailyQuota: {sim.Azure, sim.Mistral},
+		sim.TooLarge:   {sim.Azure, sim.Mistral, sim.Anthropic},
+	}
+	switch {
+	case slices.Contains(vague[fault], vendor):
+		return RateLimited
+	case fault == sim.Stall && !stream:
+		return Timeout
+	case fault == sim.ContentPolicy && vendor == sim.Gemini: // a 200 that finishes with content_filter
+		return ""
+	case (fault == sim.ErrorBeforeContent || fault == sim.ErrorAfterContent) && stream && vendor != sim.Mistral && vendor != sim.Ollama:
+		return Overloaded
+	}
+	return map[sim.FaultKind]Class{
+		sim.RateLimit: RateLimited, sim.SlowDown: Ramp, sim.DailyQuota: DailyQuota, sim.TooLarge: NeverFits,
+		sim.NoCredit: NoCredit, sim.SpendCap: NoCredit, sim.Unauthorized: BadKey, sim.Forbidden: BadKey,
+		sim.NotFound: BadRequest, sim.BadRequest: BadRequest, sim.ContextLength: ContextLength, sim.ContentPolicy: ContentPolicy,
+		sim.Overloaded: Overloaded, sim.Silence: Timeout,
+		sim.ServerError: ServerError, sim.Reset: ServerError, sim.Cut: ServerError, sim.Truncate: ServerError, sim.Stall: ServerError,
+		sim.Malformed: ServerError, sim.HTMLBody: ServerError, sim.EmptyBody: ServerError, sim.ErrorBody: ServerError,
+		sim.ErrorBeforeContent: ServerError, sim.ErrorAfterContent: ServerError,
+	}[fault]
+}
+
+func TestSimulatedFaults(t *testing.T) {
+	everyVendor(t, func(t *testing.T, vendor sim.Type, as func(string) string) {
+		for _, fault := range sim.FaultKinds() {
+			if fault == sim.HugeEvent && vendor != sim.OpenAI && vendor != sim.Anthropic && vendor != sim.Gemini {
+				continue // slow, and the same for all who share a dialect
+			}
+			w := simulated(sim.Config{Type: vendor, Faults: []sim.Fault{{Kind: fault}}})
+			body := as(hello)
+			if fault == sim.Thinking {
+				body = as(chat(`"reasoning_effort":"high"`))
+			}
+			res, out := w.call(t, Chat, body)
+			var got Class
+			if res.Failure != nil {
+				got = res.Failure.Class
+			}
+			want := faultClass(fault, vendor, gjson.Get(body, "stream").Bool())
+			if got != want || got != "" && strings.Contains(out, done) || fault == sim.ErrorBeforeContent && res.Committed {
+				t.Errorf("%s %s: got %v, want %q; committed %t", vendor, fault, res.Failure, want, res.Committed)
+			}
+		}
+	})
+}
+
+func TestSimulatedLimits(t *testing.T) {
+	everyVendor(t, func(t *testing.T, vendor sim.Type, as func(string) string) {
+		limits, meter := sim.Limits{RPM: 600, TPM: 3000}, budget.TPM
+		if vendor == sim.Anthropic {
+			limits, meter = sim.Limits{RPM: 600, ITPM: 3000, OTPM: 1000}, budget.ITPM
+		}
+		w := simulated(sim.Config{Type: vendor, Limits: limits})
+		call := func(tokens int) Result {
+			res, _ := w.call(t, Chat, as(with(gjson.Parse(saying(quote(sim.Prompt(tokens, 10)))), "max_tokens", "10")))
+			return res
+		}
+		if res := call(2000); res.Failure != nil {
+			t.Fatal(res.Failure)
+		}
+		res := call(2000)
+		wantClass(t, res, RateLimited)
+		told := slices.ContainsFunc(res.Readings, func(r budget.Reading) bool { return r.Kind == meter && r.Limit == 3000 })
+		silent := slices.Contains([]sim.Type{sim.VLLM, sim.Ollama, sim.DeepSeek, sim.Qwen, sim.OpenRouter}, vendor)
+		if !told && !silent || vendor != sim.Mistral && (res.Failure.Limit != meter || res.Failure.RetryAfter <= 0) {
+			t.Errorf("%s: read %v from %+v", vendor, res.Readings, *res.Failure)
+		}
+		time.Sleep(time.Minute)
+		wantClass(t, call(5000), NeverFits)
+	})
+}
+
+func TestSimulatedEndpoints(t *testing.T) {
+	const input = `{"model":"m","input":"Hello"}`
+	capped := chat(`"max_tokens":50`)
+	for _, c := range []struct {
+		vendor        sim.Type
+		e             Endpoint
+		body, payload string
+	}{
+		{sim.OpenAI, Embeddings, input, "data.0.embedding.0"},
+		{sim.Azure, Embeddings, input, "data.0.embedding.0"},
+		{sim.Gemini, Embeddings, input, "data.0.embedding.0"},
+		{sim.Mistral, Embeddings, `{"user":"u","dimensions":8,` + input[1:], "data.0.embedding.7"},
+		{sim.OpenAI, Responses, input, "output.0.content.0.text"},
+		{sim.Azure, Responses, `{"stream":true,` + input[1:], "output.0.content.0.text"},
+		{sim.Anthropic, Messages, capped, "content.0.text"},
+		{sim.Anthropic, Messages, `{"stream":true,` + capped[1:], "content.0.text"},
+		{sim.Anthropic, CountTokens, hello, "input_tokens"},
+	} {
+		w := simulated(sim.Config{Type: c.vendor})
+		res, _ := w.mustCall(t, c.e, c.body)
+		if !gjson.GetBytes(res.Body, c.payload).Exists() || (res.Usage.Input == 0) != (c.e == CountTokens) || (res.ResponseID != "") != (c.e == Responses) {
+			t.Errorf("%s %s: %+v for %s", c.vendor, c.e, res.Usage, res.Body)
+		}
+	}
+}
+
+func TestSimulatedCacheControl(t *testing.T) {
+	w := simulated(sim.Config{Type: sim.Anthropic})
+	body := saying(`[{"type":"text","text":` + quote(sim.Prompt(5000, 10)) + `,"cache_control":{"type":"ephemeral"}}]`)
+	one, _ := w.mustCall(t, Chat, body)
+	two, _ := w.mustCall(t, Chat, body)
+	if one.Usage.CacheWrite < 4000 || two.Usage.CacheRead != one.Usage.CacheWrite || two.Usage.Input != one.Usage.Input {
+		t.Errorf("first %+v, then %+v", one.Usage, two.Usage)
+	}
+}
