@@ -22,6 +22,7 @@ import (
 func simCommand() *cobra.Command {
 	var (
 		cfg                  sim.Config
+		all                  sim.Model
 		listen               string
 		keys, models, faults []string
 	)
@@ -35,6 +36,7 @@ func simCommand() *cobra.Command {
 			"  weir sim --fault overloaded,model=gpt-4o,for=1m",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg.Limits, cfg.Latency, cfg.ContextWindow = all.Limits, all.Latency, all.ContextWindow
 			if err := completeSimConfig(&cfg, keys, models, faults); err != nil {
 				return err
 			}
@@ -46,11 +48,7 @@ func simCommand() *cobra.Command {
 	f.StringVar(&listen, "listen", "127.0.0.1:9000", "address to listen on")
 	f.StringVar((*string)(&cfg.Type), "type", string(sim.OpenAI), fmt.Sprint("vendor to imitate: ", sim.Types()))
 	f.StringVar((*string)(&cfg.Charging), "charging", "", "charging rule: upfront, usage, window or input (default: the vendor's)")
-	var all sim.Model
 	simModelFlags(f, &all)
-	cmd.PreRun = func(*cobra.Command, []string) {
-		cfg.Limits, cfg.Latency, cfg.ContextWindow = all.Limits, all.Latency, all.ContextWindow
-	}
 	f.StringArrayVar(&models, "model", nil, "one model's own limits, latency, context-window or pool, as `NAME,tpm=9000,...`; repeatable")
 	f.StringArrayVar(&keys, "key", nil, "accept only these keys, each as `KEY[=ACCOUNT]`; repeatable")
 	f.BoolVar(&cfg.PerSecond, "per-second", false, "hold each per-minute limit to a sixtieth a second")

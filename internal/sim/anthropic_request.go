@@ -12,7 +12,7 @@ import (
 
 const (
 	messageFields = "model messages max_tokens system stream metadata stop_sequences temperature top_p top_k tools tool_choice " +
-		"thinking output_config service_tier container cache_control inference_geo context_management mcp_servers speed"
+		"thinking output_config service_tier container cache_control inference_geo context_management mcp_servers speed diagnostics"
 	// thoughtfulCall starts the id of a tool call that came with a thinking block.
 	thoughtfulCall = "toolu_T"
 	maxBreakpoints = 4
@@ -100,7 +100,7 @@ func (e *messages) readThinking(thinking gjson.Result) *refusal {
 	e.budgeted, e.reasons = kind == "enabled", kind == "enabled" || kind == "adaptive"
 	switch {
 	case !given(thinking):
-	case !e.reasons && kind != "disabled",
+	case !e.reasons && !oneOf(kind, "disabled between_tools"),
 		kind == "enabled" && e.generation >= 47,
 		kind == "adaptive" && e.generation > 0 && e.generation <= 45:
 		return invalid("", "thinking.type: %q is not supported for this model.", kind)
@@ -187,7 +187,7 @@ func (e *messages) readTurns(turns gjson.Result) *refusal {
 			return extraInput("messages." + itoa(e.turns) + "." + stray)
 		}
 		switch {
-		case !oneOf(role, "user assistant"):
+		case !oneOf(role, "user assistant") && (role != "system" || e.turns == 0):
 			return invalid("", "messages: Unexpected role %q. Use \"user\" or \"assistant\", and the top-level `system` parameter.", role)
 		case content.Str == "" && (!content.IsArray() || !content.Get("0").Exists()):
 			return invalid("", "messages.%d: all messages must have non-empty content", e.turns)

@@ -11,7 +11,8 @@ import (
 
 const responseFields = "model input instructions max_output_tokens max_tool_calls stream stream_options store previous_response_id " +
 	"tools tool_choice parallel_tool_calls text reasoning temperature top_p top_logprobs metadata user include truncation background " +
-	"conversation prompt prompt_cache_key prompt_cache_retention prompt_cache_options safety_identifier service_tier context_management moderation"
+	"conversation prompt prompt_cache_key prompt_cache_retention prompt_cache_options safety_identifier service_tier " +
+	"context_management moderation access_programs background_options image"
 
 // responses is OpenAI's Responses API.
 type responses struct {

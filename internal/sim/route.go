@@ -22,7 +22,7 @@ func (x *exchange) route(r *http.Request) endpoint {
 		}
 		return &messages{exchange: x}
 	case Gemini:
-		if named, found := strings.CutPrefix(path, "/v1beta/models/"); found {
+		if version, named, _ := strings.Cut(path, "/models/"); oneOf(version, "/v1 /v1beta") {
 			return x.routeGemini(named)
 		}
 	case Azure:
