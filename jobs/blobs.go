@@ -49,7 +49,7 @@ func (s *Store) Bodies(ctx context.Context, before time.Time) ([]string, error) 
 func (s *Store) putBlob(ctx context.Context, bucket jetstream.ObjectStore, data []byte) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	meta := jetstream.ObjectMeta{Name: ulid.Make().String(), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.MaxInline())}}
+	meta := s.blobMeta(ulid.Make().String())
 	if _, err := bucket.Put(ctx, meta, bytes.NewReader(data)); err != nil {
 		return "", fmt.Errorf("store %d bytes: %w", len(data), err)
 	}

@@ -35,7 +35,6 @@ const (
 
 // Error is a refusal, or the reason a job failed.
 type Error struct {
-	Type    string `json:"type,omitempty"`
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Status  int    `json:"status,omitempty"` // the HTTP status that stands for it
@@ -56,27 +55,14 @@ type Overrun struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf makes an Error with the status and type that belong to code.
+// Errorf makes an Error with the status that belongs to code.
 func Errorf(code Code, format string, args ...any) *Error {
-	e := &Error{Code: code, Message: fmt.Sprintf(format, args...)}
-	return e.WithStatus(code.status())
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Status: code.status()}
 }
 
-// WithStatus sets the HTTP status, and the type that OpenAI's SDKs expect beside it.
+// WithStatus replaces the status.
 func (e *Error) WithStatus(status int) *Error {
 	e.Status = status
-	switch {
-	case status == http.StatusUnauthorized:
-		e.Type = "authentication_error"
-	case status == http.StatusForbidden:
-		e.Type = "permission_error"
-	case status == http.StatusTooManyRequests:
-		e.Type = "rate_limit_error"
-	case status >= http.StatusInternalServerError:
-		e.Type = "server_error"
-	default:
-		e.Type = "invalid_request_error"
-	}
 	return e
 }
 

@@ -85,6 +85,8 @@ func DecodeBody(data []byte) (Body, error) {
 type Record struct {
 	Spec Spec
 	Body []byte // encoded; nil when Spec.Blob holds it
+	// Metadata repeats the body's, to announce the job without decoding it.
+	Metadata map[string]string
 }
 
 type stored interface {

@@ -24,6 +24,7 @@ const (
 	attemptsStream = "WEIR_ATTEMPTS"
 	bodiesBucket   = "WEIR_BODIES"
 	responseBucket = "WEIR_RESPONSES"
+	spendBucket    = "WEIR_SPEND"
 	stateBucket    = "WEIR_STATE"
 
 	queuePrefix    = "weir.store.queue."
@@ -40,6 +41,9 @@ const (
 // ErrNotFound says that the store holds no such job or result.
 var ErrNotFound = errors.New("not found")
 
+// ErrUnusable says that Open would fail again: the server, or what it holds, is not what Weir needs.
+var ErrUnusable = errors.New("this NATS cannot be used")
+
 // Options shape the streams.
 type Options struct {
 	Replicas  int
@@ -53,7 +57,7 @@ type Store struct {
 
 	inboxes                  [priority.Tiers]jetstream.Stream
 	queue, attempts, results jetstream.Stream
-	bodies, responses        jetstream.ObjectStore
+	bodies, responses, spend jetstream.ObjectStore
 	state                    jetstream.KeyValue
 
 	puts    chan *put
@@ -64,6 +68,10 @@ type Store struct {
 
 // Open creates the streams that are missing and brings the others' settings up to date.
 func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
+	var major, minor int
+	if _, err := fmt.Sscanf(nc.ConnectedServerVersion(), "%d.%d", &major, &minor); err == nil && major == 2 && minor < 12 {
+		return nil, fmt.Errorf("%w: it is version %s, and atomic batches need 2.12 or later", ErrUnusable, nc.ConnectedServerVersion())
+	}
 	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, err
@@ -71,7 +79,7 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 	s := &Store{nc: nc, js: js, puts: make(chan *put, maxBatch)}
 	if err := s.ensure(ctx, opt); err != nil {
 		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
-			return nil, fmt.Errorf("the NATS server has no JetStream; start it with -js: %w", err)
+			return nil, fmt.Errorf("%w: it has no JetStream; start it with -js", ErrUnusable)
 		}
 		return nil, err
 	}
@@ -120,19 +128,22 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*.*", Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 	})
+	version := map[string]string{formatKey: Format}
+	bucket := func(name string, ttl time.Duration) (made jetstream.ObjectStore) {
+		if err == nil {
+			if made, err = s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Replicas: opt.Replicas, Metadata: version}); err != nil {
+				err = fmt.Errorf("create %s: %w", name, err)
+			}
+		}
+		return made
+	}
+	responseLife := opt.Retention
+	if responseLife > 0 {
+		responseLife += time.Minute // a response outlives the result that points to it
+	}
+	s.bodies, s.responses, s.spend = bucket(bodiesBucket, 0), bucket(responseBucket, responseLife), bucket(spendBucket, 0)
 	if err != nil {
 		return err
-	}
-	version := map[string]string{formatKey: Format}
-	if s.bodies, err = s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bodiesBucket, Replicas: opt.Replicas, Metadata: version}); err != nil {
-		return fmt.Errorf("create %s: %w", bodiesBucket, err)
-	}
-	responses := jetstream.ObjectStoreConfig{Bucket: responseBucket, Replicas: opt.Replicas, Metadata: version}
-	if opt.Retention > 0 {
-		responses.TTL = opt.Retention + time.Minute // a response outlives the result that points to it
-	}
-	if s.responses, err = s.js.CreateOrUpdateObjectStore(ctx, responses); err != nil {
-		return fmt.Errorf("create %s: %w", responseBucket, err)
 	}
 	if s.state, err = s.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: opt.Replicas, Metadata: version}); err != nil {
 		return fmt.Errorf("create %s: %w", stateBucket, err)
@@ -146,7 +157,7 @@ func (s *Store) ensureStream(ctx context.Context, cfg jetstream.StreamConfig, re
 	old, err := s.js.Stream(ctx, cfg.Name)
 	if err == nil {
 		if found := old.CachedInfo().Config.Metadata[formatKey]; found != Format {
-			return nil, fmt.Errorf("stream %s has format %q and this Weir reads %q; run the release that wrote it, or use another NATS account", cfg.Name, found, Format)
+			return nil, fmt.Errorf("%w: stream %s has format %q and this Weir reads %q; run the release that wrote it", ErrUnusable, cfg.Name, found, Format)
 		}
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("look up stream %s: %w", cfg.Name, err)

@@ -43,11 +43,10 @@ type Submission struct {
 // ParseSubmission reads a job's JSON and refuses unknown fields. Request aliases data and is not yet
 // checked. With an error comes as much of the submission as could be read, for the sake of its id.
 func ParseSubmission(data []byte) (Submission, *Error) {
-	var s Submission
 	if len(data) > MaxSubmissionBytes {
-		return s, TooLarge()
+		return Submission{}, TooLarge()
 	}
-	data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
+	data = TrimBOM(data)
 	// The request is nearly all of the bytes and has its own reader, so the decoder is spared it.
 	envelope, request := data, []byte(nil)
 	if r := gjson.Get(unsafe.String(unsafe.SliceData(data), len(data)), "request"); r.IsObject() {
@@ -55,7 +54,18 @@ func ParseSubmission(data []byte) (Submission, *Error) {
 		request = data[r.Index:end]
 		envelope = bytes.Join([][]byte{data[:r.Index], data[end:]}, []byte("0"))
 	}
-	dec := json.NewDecoder(bytes.NewReader(envelope))
+	s, err := ParseOptions(envelope)
+	if err == nil && (request == nil || string(s.Request) != "0") {
+		err = Errorf(CodeInvalidRequest, `a job needs one "request": the JSON object to send to the model`)
+	}
+	s.Request = request
+	return s, err
+}
+
+// ParseOptions reads the fields of a job without asking for a request, as a live call gives them.
+func ParseOptions(data []byte) (Submission, *Error) {
+	var s Submission
+	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&s); err != nil {
 		return s, malformed(err)
@@ -63,12 +73,11 @@ func ParseSubmission(data []byte) (Submission, *Error) {
 	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
 		return s, Errorf(CodeInvalidRequest, "there is more text after the job's JSON object; send one job at a time")
 	}
-	if request == nil || string(s.Request) != "0" {
-		return s, Errorf(CodeInvalidRequest, `a job needs one "request": the JSON object to send to the model`)
-	}
-	s.Request = request
 	return s, nil
 }
+
+// TrimBOM drops the mark that some editors put before the JSON they save.
+func TrimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
 
 // TooLarge is the refusal of a request past MaxRequestBytes.
 func TooLarge() *Error {

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/node"
+)
+
+// serverCommand is weir serve, dispatcher or worker: the same node with different parts.
+func serverCommand(name, short string, role config.Role) *cobra.Command {
+	var listen string
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := loadConfig(cmd, role)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), cmp.Or(listen, cfg.Listen), node.Options{
+				Config: cfg, Dispatch: role != config.RoleWorker, Work: role != config.RoleDispatcher,
+				Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+			})
+		},
+	}
+	usage := "`address` for the HTTP API, in place of the config's"
+	if role == config.RoleWorker {
+		usage = "`address` for /healthz and /readyz; none by default"
+	}
+	cmd.Flags().StringVar(&listen, "listen", "", usage)
+	return cmd
+}
+
+func serve(ctx context.Context, address string, opt node.Options) error {
+	if opt.Dispatch {
+		if err := opt.Config.CheckListen(address); err != nil {
+			return err
+		}
+	}
+	var listener net.Listener
+	if address != "" {
+		var err error
+		if listener, err = net.Listen("tcp", address); err != nil {
+			return fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		defer listener.Close()
+	}
+	n, err := node.Start(ctx, opt)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: n.Handler(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(opt.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	if listener != nil {
+		go func() { failed <- server.Serve(listener) }()
+		opt.Log.Info("listening", "url", "http://"+listener.Addr().String())
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+
+	opt.Log.Info("stopping once calls in flight have ended; a second signal stops at once", "drain", opt.Config.Shutdown.Drain)
+	drain, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	drain, cancel := context.WithTimeout(drain, opt.Config.Shutdown.Drain)
+	defer cancel()
+	n.Drain()
+	_ = server.Shutdown(drain) // calls that outlast the drain are failed by Close
+	n.Close(drain)
+	// Long enough for those calls to be told why.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = server.Shutdown(last)
+	return err
+}

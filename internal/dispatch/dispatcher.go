@@ -1,0 +1,106 @@
+// Package dispatch is the leader's loops. They carry messages between NATS, the budget store and the
+// scheduler, which makes every decision.
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+)
+
+// Options are a dispatcher's parts.
+type Options struct {
+	Config  *config.Config
+	Tenants *tenants.Directory
+	NATS    *nats.Conn
+	Store   *jobs.Store
+	Budgets budget.Store
+	Log     *slog.Logger
+	// Seat is set when the process holds a data directory alone. A lease from the same seat is then
+	// known to be a dead process's, and is taken at once.
+	Seat string
+	// Collected, if set, replaces retention: results stored before the time it gives may go.
+	Collected func() time.Time
+}
+
+// Dispatcher stands for the lease, and leads while it holds it.
+type Dispatcher struct {
+	Options
+	leading atomic.Pointer[term]
+	stop    context.CancelFunc
+	done    sync.WaitGroup
+}
+
+// New returns a dispatcher that does nothing until Start.
+func New(opt Options) *Dispatcher { return &Dispatcher{Options: opt} }
+
+// Start begins to stand for the lease.
+func (d *Dispatcher) Start() {
+	ctx, stop := context.WithCancel(context.Background())
+	d.stop = stop
+	d.done.Go(func() { d.campaign(ctx) })
+}
+
+// Close ends a term, if there is one, and frees the lease for the next leader.
+func (d *Dispatcher) Close() {
+	d.stop()
+	d.done.Wait()
+}
+
+// Handle answers a request if this process leads, and otherwise returns nil.
+func (d *Dispatcher) Handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
+	if t := d.leading.Load(); t != nil {
+		return t.handle(ctx, req)
+	}
+	return nil
+}
+
+func (d *Dispatcher) campaign(ctx context.Context) {
+	l := newLease(d.Store.State(), d.Seat)
+	for {
+		err := l.acquire(ctx)
+		if err == nil {
+			err = newTerm(d, l).run(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if !errors.Is(err, context.Canceled) {
+			d.Log.Warn("not leading", "error", err)
+		}
+		pause(ctx, fleet.Pulse/4)
+	}
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// signal wakes a loop without ever blocking. Signals that come while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,102 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
+)
+
+// onRequest serves the fronts of other processes. Those that get no reply ask again.
+func (t *term) onRequest(req *fleet.Request, replyTo string) {
+	t.group.Go(func() error {
+		if reply := t.handle(t.life, req); reply != nil {
+			_ = fleet.Send(t.NATS, replyTo, reply)
+		}
+		return nil
+	})
+}
+
+// handle returns nil when it cannot say, and the request should be made again.
+func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
+	if !t.lease.valid() {
+		return nil
+	}
+	reply := &fleet.Reply{}
+	switch req.Verb {
+	case fleet.Submit:
+		o := newOffer(req.Record, req.Fresh)
+		if !t.submit(ctx, o) {
+			return nil
+		}
+		return &o.reply
+	case fleet.Get:
+		t.read(func(now time.Time) {
+			if e := t.sched.Job(req.Tenant, req.ID); e != nil {
+				state := t.sched.State(now, e)
+				reply.State = &state
+			}
+		})
+	case fleet.List:
+		t.read(func(now time.Time) {
+			for _, e := range t.shelves.list(req.Tenant, req.Status, req.After, req.Limit) {
+				reply.States = append(reply.States, t.sched.State(now, e))
+			}
+		})
+	case fleet.Quote:
+		t.read(func(now time.Time) { reply.State = &fleet.State{Wait: t.sched.Quote(now, &req.Record.Spec)} })
+	case fleet.Usage:
+		var loaded bool
+		if t.update(func(now time.Time) { reply.Quotas, loaded = t.sched.Usage(now, &req.Record.Spec) }); !loaded {
+			return nil
+		}
+	case fleet.Announce:
+		t.update(func(now time.Time) { reply.Err = t.sched.Announce(now, req.Front, req.Record) })
+	case fleet.StillHere:
+		t.read(func(now time.Time) { reply.State = t.sched.CheckIn(now, req.Tenant, req.ID) })
+	case fleet.Withdraw:
+		t.update(func(time.Time) { t.sched.Withdraw(req.Tenant, req.ID) })
+	case fleet.Cancel:
+		if t.cancel(ctx, req.Tenant, req.ID) != nil {
+			return nil
+		}
+	case fleet.Erase:
+		if t.erase(ctx, req.Tenant, req.ID) != nil {
+			return nil
+		}
+	}
+	return reply
+}
+
+// cancel returns once the job has a result, which is another if that was stored first.
+func (t *term) cancel(ctx context.Context, tenant, id string) error {
+	var known bool
+	t.update(func(time.Time) {
+		if e := t.sched.Job(tenant, id); e != nil {
+			t.sched.Cancel(e)
+			known = true
+		}
+	})
+	for wait := time.Millisecond; known; wait = min(2*wait, 50*time.Millisecond) {
+		if !pause(ctx, wait) || t.life.Err() != nil {
+			return context.Canceled
+		}
+		t.read(func(time.Time) { known = t.sched.Job(tenant, id) != nil })
+	}
+	return nil
+}
+
+func (t *term) erase(ctx context.Context, tenant, id string) error {
+	result, err := t.Store.Result(ctx, tenant, id)
+	if errors.Is(err, jobs.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// The result may be deleted before it has been followed.
+	t.update(func(now time.Time) { t.ended(now, result) })
+	return t.Store.Erase(ctx, result)
+}

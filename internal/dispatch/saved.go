@@ -1,0 +1,101 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/internal/schedule"
+)
+
+// The keys of what one leader leaves for the next.
+const (
+	rosterKey = "roster"
+	sweptKey  = "swept"
+)
+
+// saved is the last written value of each. Every field has one loop that writes it.
+type saved struct {
+	roster []schedule.Member
+	swept  uint64 // every result up to this sequence has had its job deleted
+	issued uint64 // tickets, as of the last checkpoint of spend
+	quiet  bool   // nothing was running then
+}
+
+func (t *term) loadSaved(ctx context.Context) error {
+	if err := errors.Join(load(ctx, t.Store.State(), rosterKey, &t.saved.roster), load(ctx, t.Store.State(), sweptKey, &t.saved.swept)); err != nil {
+		return err
+	}
+	t.saved.quiet = true
+	checkpoint, err := t.Store.Spend(ctx)
+	if err == nil && checkpoint != nil {
+		t.read(func(now time.Time) { err = t.sched.Restore(now, checkpoint) })
+	}
+	return err
+}
+
+func load[T []schedule.Member | uint64](ctx context.Context, kv jetstream.KeyValue, key string, into *T) error {
+	entry, err := kv.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil
+	}
+	if err == nil {
+		err = json.Unmarshal(entry.Value(), into)
+	}
+	if err != nil {
+		return fmt.Errorf("read the last leader's %s: %w", key, err)
+	}
+	return nil
+}
+
+func (t *term) saveRoster(ctx context.Context, roster []schedule.Member) error {
+	slices.SortFunc(roster, func(a, b schedule.Member) int { return cmp.Compare(a.ID, b.ID) })
+	if slices.Equal(roster, t.saved.roster) {
+		return nil
+	}
+	value, _ := json.Marshal(roster)
+	if _, err := t.Store.State().Put(ctx, rosterKey, value); err != nil {
+		return fmt.Errorf("store the list of workers: %w", err)
+	}
+	t.Log.Info("workers changed", "count", len(roster))
+	t.saved.roster = roster
+	return nil
+}
+
+func (t *term) saveSwept(ctx context.Context, seq uint64) error {
+	if seq == t.saved.swept {
+		return nil
+	}
+	if _, err := t.Store.State().PutString(ctx, sweptKey, strconv.FormatUint(seq, 10)); err != nil {
+		return err
+	}
+	t.saved.swept = seq
+	return nil
+}
+
+// saveSpend checkpoints the ledger, if anything may have been spent since the last time.
+func (t *term) saveSpend(ctx context.Context) error {
+	var checkpoint []byte
+	var issued uint64
+	var quiet bool
+	t.read(func(now time.Time) {
+		if issued, quiet = t.sched.Issued(), t.sched.Running() == 0; issued != t.saved.issued || !t.saved.quiet || !quiet {
+			checkpoint = t.sched.Checkpoint(now)
+		}
+	})
+	if checkpoint == nil {
+		return nil
+	}
+	if err := t.Store.PutSpend(ctx, checkpoint); err != nil {
+		return fmt.Errorf("checkpoint spend: %w", err)
+	}
+	t.saved.issued, t.saved.quiet = issued, quiet
+	return nil
+}

@@ -1,0 +1,104 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/schedule"
+)
+
+const (
+	sweepPatience = 30 * time.Second
+	// orphanAge is well past the time from storing a large body to storing its job.
+	orphanAge = 10 * time.Minute
+)
+
+// keepHouse does the leader's periodic writes. A failure ends the term, since finished jobs that were
+// picked for deletion are known again only from a fresh reading of the results.
+func (t *term) keepHouse(ctx context.Context) error {
+	var orphansSought time.Time
+	for pause(ctx, fleet.Pulse) {
+		// Left to finish when ctx ends, for the same reason.
+		work := context.WithoutCancel(ctx)
+		if err := t.sweep(work, min(sweepPatience, t.Config.Retention/4)); err != nil {
+			t.ready.Store(false)
+			return fmt.Errorf("delete finished jobs: %w", err)
+		}
+		if err := t.countResults(ctx); err != nil {
+			return err
+		}
+		if err := t.saveSpend(ctx); err != nil {
+			return err
+		}
+		if time.Since(orphansSought) > orphanAge {
+			orphansSought = time.Now()
+			if err := t.deleteOrphans(ctx); err != nil {
+				return fmt.Errorf("delete unused bodies: %w", err)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// sweep deletes finished jobs, and records how far it has got.
+func (t *term) sweep(ctx context.Context, patience time.Duration) error {
+	var c clearance
+	t.read(func(now time.Time) { c = t.shelves.clear(now, patience) })
+	steps := []func() error{func() error { return t.Store.PurgeQueue(ctx, "", c.before) }}
+	for shelf, before := range c.shelves {
+		steps = append(steps, func() error { return t.Store.PurgeQueue(ctx, shelf, before) })
+	}
+	for _, seq := range c.singles {
+		steps = append(steps, func() error { return t.Store.DeleteJob(ctx, seq) })
+	}
+	for _, e := range c.cleared {
+		if e.Spec.Blob != "" {
+			steps = append(steps, func() error { return t.Store.DeleteBody(ctx, e.Spec.Blob) })
+		}
+		if e.Journalled() {
+			steps = append(steps, func() error { return t.Store.ForgetAttempts(ctx, e.Seq) })
+		}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return t.saveSwept(ctx, c.swept)
+}
+
+// countResults tells the scheduler what the results take, and deletes those past their retention.
+func (t *term) countResults(ctx context.Context) error {
+	kept, err := t.Store.KeptResults(ctx)
+	if err != nil {
+		return err
+	}
+	t.read(func(time.Time) { t.sched.Keep(kept) })
+	cutoff := time.Now().Add(-t.Config.Retention)
+	if t.Collected != nil {
+		cutoff = t.Collected()
+	}
+	if kept.Count == 0 || !kept.Oldest.Before(cutoff) {
+		return nil
+	}
+	return t.Store.ExpireResults(ctx, cutoff, t.saved.swept)
+}
+
+// deleteOrphans deletes the large bodies of submissions that died before their job was stored.
+func (t *term) deleteOrphans(ctx context.Context) error {
+	names, err := t.Store.Bodies(ctx, time.Now().Add(-orphanAge))
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	used := map[string]bool{}
+	t.read(func(time.Time) { t.shelves.each(func(e *schedule.Entry) { used[e.Spec.Blob] = true }) })
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return used[name] }) {
+		if err := t.Store.DeleteBody(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

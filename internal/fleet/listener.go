@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"sync"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Listener is a subscription whose handler is known to have returned once Close has.
+type Listener struct {
+	sub    *nats.Subscription
+	mu     sync.Mutex
+	closed bool
+}
+
+// Subscribe calls handle with each message on subject. Listeners with one queue name share the messages.
+func Subscribe(nc *nats.Conn, subject, queue string, handle nats.MsgHandler) (*Listener, error) {
+	l := &Listener{}
+	sub, err := nc.QueueSubscribe(subject, queue, func(msg *nats.Msg) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if !l.closed {
+			handle(msg)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.sub = sub
+	// Past the default of 64 MB the client drops messages, and one answer can be larger than that.
+	return l, sub.SetPendingLimits(-1, 1<<30)
+}
+
+// Close ends the subscription. It must not be called from the handler.
+func (l *Listener) Close() {
+	_ = l.sub.Unsubscribe() // fails only when the connection is closed, which ends it too
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+}
+
+// Listeners closes a set of listeners together.
+type Listeners struct {
+	open []*Listener
+	err  error
+}
+
+// Add takes the results of Listen or Subscribe.
+func (s *Listeners) Add(l *Listener, err error) {
+	if l != nil {
+		s.open = append(s.open, l)
+	}
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// Err is the first error that Add was given.
+func (s *Listeners) Err() error { return s.err }
+
+// Close closes them all.
+func (s *Listeners) Close() {
+	for _, l := range s.open {
+		l.Close()
+	}
+}

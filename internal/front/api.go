@@ -1,0 +1,92 @@
+package front
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// maxAPIRequests bounds the weir.api requests that one front works on at a time.
+const maxAPIRequests = 8192
+
+// onAPI serves weir.api.<tenant>.<verb>, with the same JSON as HTTP.
+func (f *Front) onAPI(msg *nats.Msg) {
+	select {
+	case f.apiSlots <- struct{}{}:
+	default:
+		_ = msg.Respond(errorJSON(jobs.Errorf(jobs.CodeUnavailable, "over %d requests are unanswered; send fewer at a time", maxAPIRequests)))
+		return
+	}
+	f.spawn(func() {
+		defer func() { <-f.apiSlots }()
+		answer, refusal := f.serveAPI(f.life, msg)
+		if refusal != nil {
+			answer = errorJSON(refusal)
+		}
+		_ = msg.Respond(answer) // nobody may be listening
+	})
+}
+
+func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Error) {
+	name, verb := jobs.SplitSubject(msg.Subject)
+	tenant, ok := f.Tenants.Named(name)
+	if !ok {
+		return nil, jobs.Errorf(jobs.CodeForbidden, "there is no tenant %.80q; use your tenant's name in the subject", name)
+	}
+	if verb == "submit" {
+		view, refusal := f.Submit(ctx, tenant, msg.Data, 0)
+		return view.JSON, refusal
+	}
+	var args struct {
+		ID string `json:"id"`
+		Query
+	}
+	if len(bytes.TrimSpace(msg.Data)) > 0 {
+		dec := json.NewDecoder(bytes.NewReader(msg.Data))
+		dec.DisallowUnknownFields()
+		if err := dec.Decode(&args); err != nil {
+			return nil, jobs.Errorf(jobs.CodeInvalidRequest, `%.40s takes a JSON object such as {"id": "..."} or {"model": "..."}: %.200s`, verb, err.Error())
+		}
+	}
+	switch verb {
+	case "get":
+		view, refusal := f.Get(ctx, name, args.ID, 0)
+		return view.JSON, refusal
+	case "cancel":
+		view, refusal := f.Cancel(ctx, name, args.ID)
+		return view.JSON, refusal
+	case "wait":
+		return Encode(f.Wait(ctx, tenant, args.Query))
+	case "usage":
+		return Encode(f.Usage(ctx, tenant, args.Query))
+	}
+	return nil, jobs.Errorf(jobs.CodeNotFound, "there is no verb %.40q; use submit, get, cancel, wait or usage", verb)
+}
+
+// Encode turns the results of Wait, Usage or List into JSON.
+func Encode[T jobs.Wait | Usage | Page](value *T, refusal *jobs.Error) ([]byte, *jobs.Error) {
+	if refusal != nil {
+		return nil, refusal
+	}
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, jobs.Errorf(jobs.CodeUnavailable, "the answer could not be encoded: %v", err)
+	}
+	return data, nil
+}
+
+// Problem is a refusal in the form that providers' dialects render.
+func Problem(e *jobs.Error) providers.Problem {
+	extra, _ := json.Marshal(struct { // holds only text and finite numbers
+		Wait *jobs.Wait `json:"wait,omitempty"`
+		*jobs.Overrun
+	}{e.Wait, e.Overrun})
+	return providers.Problem{Status: e.Status, Code: string(e.Code), Message: e.Message, Extra: extra}
+}
+
+func errorJSON(e *jobs.Error) []byte { return providers.Chat.ErrorBody(Problem(e)) }

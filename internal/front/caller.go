@@ -1,0 +1,101 @@
+package front
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+)
+
+// Caller is one connection's hold on a live call. Callers that sent one idempotency key share a call.
+type Caller struct {
+	call *call
+	next int
+	news int
+}
+
+// Update is what has become of a live call since the last one.
+type Update struct {
+	State  *fleet.State  // set after a check-in
+	Served *fleet.Served // set once the answer has begun
+	Pieces [][]byte      // whole SSE events, or the whole body
+	Ended  bool
+	Err    *jobs.Error
+}
+
+// Call starts a live call. The caller must Leave it.
+func (f *Front) Call(arrival intake.Arrival, idempotencyKey string) (*Caller, *jobs.Error) {
+	arrival.Live, arrival.ID = true, ""
+	record, refusal := intake.Prepare(f.Config, arrival)
+	if refusal != nil {
+		return nil, refusal
+	}
+	fresh := &call{front: f, record: record, readers: 1}
+	if idempotencyKey != "" {
+		fresh.memo = &memo{key: memoKey{record.Spec.Tenant, idempotencyKey}, hash: jobs.HashOf(record.Spec.Endpoint, arrival.Request)}
+	}
+	c := f.calls.add(fresh)
+	if c == fresh {
+		// Not under the caller's context: others may join, and a withdrawal must follow this.
+		c.announce(f.life)
+		return &Caller{call: c}, nil
+	}
+	if c.memo.hash != fresh.memo.hash {
+		return nil, jobs.Errorf(jobs.CodeConflict, "this Idempotency-Key came with another request in the last ten minutes; use a new key")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readers++
+	return &Caller{call: c}, nil
+}
+
+// Streams reports whether the answer comes as server-sent events.
+func (r *Caller) Streams() bool { return r.call.streams() }
+
+// Next waits for the next update. It reports false when ctx ended first.
+func (r *Caller) Next(ctx context.Context) (Update, bool) {
+	for {
+		update, changed := r.poll()
+		if changed == nil {
+			return update, true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return Update{}, false
+		}
+	}
+}
+
+func (r *Caller) poll() (Update, <-chan struct{}) {
+	c := r.call
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	u := Update{Served: c.served, Pieces: c.pieces[r.next:], Ended: c.ended, Err: c.err}
+	if c.memo != nil {
+		r.next = len(c.pieces)
+	} else {
+		c.pieces, c.backlog = nil, 0
+	}
+	if r.news != c.news {
+		r.news, u.State = c.news, c.state
+	}
+	if u.Ended || u.State != nil || len(u.Pieces) > 0 {
+		return u, nil
+	}
+	if c.changed == nil {
+		c.changed = make(chan struct{})
+	}
+	return u, c.changed
+}
+
+// Leave gives up the hold. A call that has not ended is cancelled when its last caller leaves.
+func (r *Caller) Leave() {
+	c := r.call
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.readers--; c.readers == 0 && !c.ended {
+		c.end(jobs.Errorf(jobs.CodeUnavailable, "the call with this Idempotency-Key was just abandoned; send the request again"), true)
+	}
+}

@@ -1,0 +1,72 @@
+package front
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+	"github.com/weir/weir/providers"
+)
+
+// Query describes a job that has not been submitted, or just a user.
+type Query struct {
+	Model    string         `json:"model"`
+	Priority *priority.Tier `json:"priority"`
+	Tokens   uint32         `json:"tokens"` // of input
+	User     string         `json:"user"`
+	Plan     string         `json:"plan"`
+}
+
+// charsPerToken is the usual ratio for English, for a query that has no text to measure.
+const charsPerToken = 4
+
+// Wait gives the wait that such a job would get now.
+func (f *Front) Wait(ctx context.Context, tenant *tenants.Tenant, q Query) (*jobs.Wait, *jobs.Error) {
+	if q.Model == "" {
+		return nil, jobs.Errorf(jobs.CodeInvalidRequest, "name the model or route whose wait you want")
+	}
+	record := &jobs.Record{Spec: jobs.Spec{
+		Route: q.Model, Endpoint: string(providers.Chat), Tier: priority.Standard, User: q.User, Plan: q.Plan,
+		Measure: jobs.Measure{Input: int64(q.Tokens), Chars: charsPerToken * int64(q.Tokens)},
+	}}
+	if q.Priority != nil {
+		record.Spec.Tier = *q.Priority
+	}
+	if refusal := intake.Place(f.Config, tenant, &record.Spec); refusal != nil {
+		return nil, refusal
+	}
+	reply, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Quote, Tenant: tenant.Name, Record: record})
+	if refusal != nil {
+		return nil, refusal
+	}
+	return reply.State.Wait, nil
+}
+
+// Usage is the quotas of a tenant, or of one of its users.
+type Usage struct {
+	Object string        `json:"object"`
+	Tenant string        `json:"tenant"`
+	User   string        `json:"user,omitempty"`
+	Plan   string        `json:"plan,omitempty"`
+	Quotas []fleet.Quota `json:"quotas"`
+}
+
+// Usage reports the tenant's quotas or, when q names a user, that user's.
+func (f *Front) Usage(ctx context.Context, tenant *tenants.Tenant, q Query) (*Usage, *jobs.Error) {
+	record := &jobs.Record{Spec: jobs.Spec{User: q.User, Plan: q.Plan}}
+	if refusal := intake.Identify(tenant, &record.Spec); refusal != nil {
+		return nil, refusal
+	}
+	reply, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Usage, Tenant: tenant.Name, Record: record})
+	if refusal != nil {
+		return nil, refusal
+	}
+	usage := &Usage{Object: "usage", Tenant: tenant.Name, User: q.User, Plan: record.Spec.Plan, Quotas: append([]fleet.Quota{}, reply.Quotas...)}
+	if q.User == "" {
+		usage.Plan = tenant.Terms.Name
+	}
+	return usage, nil
+}

@@ -1,0 +1,191 @@
+// Package httpapi is Weir's HTTP interface for tenants: jobs, live calls and health.
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// transferTimeout is how long a client may take to send its request, or to take one write.
+const transferTimeout = 2 * time.Minute
+
+type api struct {
+	*front.Front
+	origins *http.CrossOriginProtection
+}
+
+// exchange is one authenticated request.
+type exchange struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	tenant *tenants.Tenant
+}
+
+// New returns the handler for all of a front's paths.
+func New(f *front.Front) http.Handler {
+	a := &api{Front: f, origins: http.NewCrossOriginProtection()}
+	mux := http.NewServeMux()
+	Health(mux, f.Ready)
+	for pattern, handle := range map[string]func(exchange) *jobs.Error{
+		"POST /v1/jobs":              a.submit,
+		"GET /v1/jobs":               a.list,
+		"GET /v1/jobs/{id}":          a.get,
+		"DELETE /v1/jobs/{id}":       a.erase,
+		"POST /v1/jobs/{id}/cancel":  a.cancel,
+		"GET /v1/jobs/{id}/response": a.response,
+		"GET /v1/jobs/{id}/events":   a.events,
+		"GET /v1/wait":               a.wait,
+		"GET /v1/usage":              a.usage,
+		"GET /v1/models":             a.models,
+		"GET /v1/models/{id...}":     a.model,
+	} {
+		mux.Handle(pattern, a.serve(providers.Chat, handle))
+	}
+	for _, e := range []providers.Endpoint{providers.Chat, providers.Embeddings, providers.Responses, providers.Messages, providers.CountTokens} {
+		mux.Handle("POST "+string(e), a.serve(e, func(x exchange) *jobs.Error { return a.call(x, e) }))
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeNotFound,
+			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, and jobs go to POST /v1/jobs", r.Method, r.URL.Path))
+	})
+	return mux
+}
+
+// Health adds the two probes to mux.
+func Health(mux *http.ServeMux, ready func() error) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ready\n")
+	})
+}
+
+// serve authenticates a request, and writes any refusal in the dialect of the endpoint.
+func (a *api) serve(dialect providers.Endpoint, handle func(exchange) *jobs.Error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		tenant, refusal := a.authenticate(r)
+		if refusal == nil {
+			refusal = handle(exchange{w, r, tenant})
+		}
+		if refusal != nil {
+			writeError(w, dialect, refusal)
+		}
+	}
+}
+
+func (a *api) authenticate(r *http.Request) (*tenants.Tenant, *jobs.Error) {
+	// With no key to show, a web page could post here, or point its own name at this address.
+	if a.Config.Keyless && (a.origins.Check(r) != nil || !isLoopback(r.Host)) {
+		return nil, jobs.Errorf(jobs.CodeForbidden, "with no tenants, Weir answers only programs that call it as localhost or a loopback address; add a tenant with a key")
+	}
+	key := r.Header.Get("X-Api-Key")
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		key = strings.TrimSpace(token)
+	}
+	tenant, ok := a.Tenants.Holder(key)
+	if !ok {
+		return nil, jobs.Errorf(jobs.CodeInvalidKey, "the key is missing or is no tenant's; send your Weir key, not the provider's, as Authorization: Bearer KEY")
+	}
+	return tenant, nil
+}
+
+func isLoopback(hostport string) bool {
+	host, _, err := net.SplitHostPort(hostport)
+	if err != nil {
+		host = strings.Trim(hostport, "[]")
+	}
+	ip, err := netip.ParseAddr(host)
+	return (err == nil && ip.IsLoopback()) || strings.EqualFold(host, "localhost")
+}
+
+// body reads the request's body, refusing one past limit before it is sent if its length is declared.
+func (x exchange) body(limit int64) ([]byte, *jobs.Error) {
+	if x.r.ContentLength > limit {
+		return nil, jobs.TooLarge()
+	}
+	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, jobs.Errorf(jobs.CodeInvalidRequest, "Content-Encoding %.20q is not supported; send plain JSON", encoding).WithStatus(http.StatusUnsupportedMediaType)
+	}
+	control := http.NewResponseController(x.w)
+	_ = control.SetReadDeadline(time.Now().Add(transferTimeout)) // not every writer has a connection
+	var data []byte
+	var err error
+	if x.r.ContentLength >= 0 {
+		data = make([]byte, x.r.ContentLength)
+		_, err = io.ReadFull(x.r.Body, data)
+	} else {
+		data, err = io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, jobs.TooLarge()
+	} else if err != nil {
+		return nil, jobs.Errorf(jobs.CodeInvalidRequest, "the request's body did not arrive whole: %v", err)
+	}
+	// The server notices a caller leaving only once the body has been read to its end.
+	_, _ = io.Copy(io.Discard, x.r.Body)
+	_ = control.SetReadDeadline(time.Time{})
+	return data, nil
+}
+
+// answer writes what a front gave, unless that was a refusal.
+func (x exchange) answer(data []byte, refusal *jobs.Error) *jobs.Error {
+	if refusal == nil {
+		writeJSON(x.w, http.StatusOK, data)
+	}
+	return refusal
+}
+
+func writeJSON(w http.ResponseWriter, status int, data []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // the client has gone
+}
+
+func writeError(w http.ResponseWriter, dialect providers.Endpoint, e *jobs.Error) {
+	var after time.Duration
+	switch {
+	case e.Wait != nil:
+		after = max(e.Wait.Expected(), time.Second)
+	case e.Code == jobs.CodeQuota && e.Overrun != nil:
+		after = max(time.Duration(e.ResetAfterMS)*time.Millisecond, time.Second)
+	case e.Code == jobs.CodeQueueFull || e.Code == jobs.CodeUnavailable:
+		after = time.Second
+	}
+	if after > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(after.Seconds()))))
+	}
+	// Some SDKs would retry a long wait after their own short backoff, and all would retry a conflict.
+	if after > time.Minute || e.Status == http.StatusConflict {
+		w.Header().Set("X-Should-Retry", "false")
+	}
+	body := []byte(e.Upstream)
+	if body == nil {
+		body = dialect.ErrorBody(front.Problem(e))
+	}
+	writeJSON(w, e.Status, body)
+}
+
+// seconds reads a number of seconds from a header or a query parameter.
+func seconds(name, text string) (float64, *jobs.Error) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || !(n >= 0) || math.IsInf(n, 0) {
+		return 0, jobs.Errorf(jobs.CodeInvalidRequest, "%s is %.40q; give a number of seconds, such as 30", name, text)
+	}
+	return n, nil
+}

@@ -1,0 +1,60 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// arrival reads a live call. Its options come from the body's `weir` field, and from headers, which win.
+func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Error) {
+	a := intake.Arrival{Tenant: x.tenant}
+	body, refusal := x.body(jobs.MaxRequestBytes)
+	if refusal != nil {
+		return a, refusal
+	}
+	if bytes.Contains(body, []byte(`"weir"`)) {
+		if options := gjson.GetBytes(body, "weir"); options.Type != gjson.Null {
+			if a.Submission, refusal = jobs.ParseOptions([]byte(options.Raw)); refusal != nil {
+				refusal.Message = `in "weir": ` + refusal.Message
+				return a, refusal
+			}
+		}
+	}
+	header := x.r.Header
+	tier, refusal := parseTier(header.Get("Weir-Priority"))
+	if refusal != nil {
+		return a, refusal
+	}
+	a.At, a.Request, a.Endpoint, a.Priority = time.Now(), jobs.TrimBOM(body), string(endpoint), cmp.Or(tier, a.Priority)
+	a.User, a.Plan, a.Session = cmp.Or(header.Get("Weir-User"), a.User), cmp.Or(header.Get("Weir-Plan"), a.Plan), cmp.Or(header.Get("Weir-Session"), a.Session)
+	if text := header.Get("Weir-Max-Wait"); text != "" {
+		patience, refusal := seconds("Weir-Max-Wait", text)
+		if refusal != nil {
+			return a, refusal
+		}
+		a.MaxWaitSeconds = &patience
+	}
+	if text := header.Get("X-Stainless-Timeout"); text != "" {
+		// The SDK sends this by itself, so a value that makes no sense is not the caller's to mend.
+		if timeout, refusal := seconds("", text); refusal == nil && timeout > 0 && (a.MaxWaitSeconds == nil || timeout < *a.MaxWaitSeconds) {
+			a.MaxWaitSeconds = new(min(timeout, 24*3600))
+		}
+	}
+	for _, name := range []string{"Anthropic-Version", "Anthropic-Beta", "Openai-Beta", "Traceparent", "Tracestate"} {
+		if values := header[name]; values != nil {
+			if a.Header == nil {
+				a.Header = http.Header{}
+			}
+			a.Header[name] = values
+		}
+	}
+	return a, nil
+}

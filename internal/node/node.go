@@ -1,0 +1,144 @@
+// Package node wires Weir's parts into one process: a dispatcher, a worker, or both.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/httpapi"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/internal/worker"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// Options say what a node does.
+type Options struct {
+	Config   *config.Config
+	Dispatch bool // serve tenants, and stand for the lease
+	Work     bool // call providers
+	Log      *slog.Logger
+	// Collected, if set, replaces retention: results stored before the time it gives may be deleted.
+	Collected func() time.Time
+}
+
+// Node is a running process's parts.
+type Node struct {
+	handler  http.Handler
+	nc       *nats.Conn
+	front    *front.Front
+	worker   *worker.Worker
+	draining atomic.Bool
+	closers  []func() // run last to first
+	once     sync.Once
+}
+
+// Start brings a node up. It waits for an outside NATS until ctx ends.
+func Start(ctx context.Context, opt Options) (*Node, error) {
+	opt.Log = cmp.Or(opt.Log, slog.New(slog.DiscardHandler))
+	n := &Node{}
+	if err := n.start(ctx, opt); err != nil {
+		n.Close(ctx)
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, opt Options) error {
+	cfg := opt.Config
+	seat, err := n.connect(ctx, cfg, opt.Log)
+	if err != nil {
+		return err
+	}
+	shape := jobs.Options{Replicas: cfg.NATS.Replicas, Retention: cfg.Retention}
+	if opt.Collected != nil {
+		shape.Retention = 0
+	}
+	store, err := openStore(ctx, n.nc, shape, opt.Log)
+	if err != nil {
+		return err
+	}
+	n.onClose(store.Close)
+	if opt.Work {
+		client := providers.NewClient(nil)
+		n.onClose(client.Close)
+		if n.worker, err = worker.Start(worker.Options{Config: cfg, NATS: n.nc, Store: store, Client: client, Log: opt.Log, Seat: seat}); err != nil {
+			return err
+		}
+	}
+	if !opt.Dispatch {
+		mux := http.NewServeMux()
+		httpapi.Health(mux, n.workerReady)
+		n.handler = mux
+		return nil
+	}
+	budgets, err := n.openBudgets(cfg.Redis)
+	if err != nil {
+		return err
+	}
+	directory := tenants.New(cfg)
+	dispatcher := dispatch.New(dispatch.Options{
+		Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
+	})
+	if n.front, err = front.Start(front.Options{Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Local: dispatcher.Handle}); err != nil {
+		return err
+	}
+	dispatcher.Start()
+	n.onClose(dispatcher.Close)
+	n.onClose(n.front.Close)
+	n.handler = httpapi.New(n.front)
+	return nil
+}
+
+func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
+
+func (n *Node) workerReady() error {
+	switch {
+	case n.draining.Load():
+		return errors.New("draining")
+	case !n.nc.IsConnected():
+		return errors.New("NATS is not connected")
+	}
+	return nil
+}
+
+// Handler serves the node's HTTP paths.
+func (n *Node) Handler() http.Handler { return n.handler }
+
+// Drain is the first step of stopping. The whole order is:
+//
+//  1. Drain: /readyz fails, and long polls and watchers are let go.
+//  2. The HTTP server stops accepting and waits for its live calls, which still need a leader and a worker.
+//  3. Close: the worker takes no more tickets and finishes those it has, while the leader hears its reports.
+//  4. The front fails what is left; the leader checkpoints and frees its lease; the stores and NATS close.
+func (n *Node) Drain() {
+	n.draining.Store(true)
+	if n.front != nil {
+		n.front.Drain()
+	}
+}
+
+// Close stops the node. Attempts still running when ctx ends are cut short, and their jobs run again.
+func (n *Node) Close(ctx context.Context) {
+	n.once.Do(func() {
+		n.Drain()
+		if n.worker != nil {
+			n.worker.Close(ctx)
+		}
+		for _, f := range slices.Backward(n.closers) {
+			f()
+		}
+	})
+}

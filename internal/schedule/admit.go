@@ -1,0 +1,171 @@
+package schedule
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+	breaker "github.com/weir/weir/providers/circuit"
+)
+
+// maxRound keeps a round short, so that urgent work that arrives during one waits little for the next.
+const maxRound = 256
+
+// attempt is one try at an entry, from its reservation to its outcome.
+type attempt struct {
+	id          fleet.TicketID // zero until the budget store has confirmed it
+	entry       *Entry
+	route       *route
+	model       *model
+	account     *account
+	key         *key
+	worker      *worker
+	reservation *budget.Reservation
+	passes      [3]breaker.Pass // provider, model, key
+	issued      time.Time
+	missing     time.Time // when its worker's heartbeats stopped listing it
+}
+
+// Plan runs one round of admission. It returns the batch, if any, that the budget store must apply
+// before Commit, and when the next round is due if nothing else happens; zero means never.
+func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
+	if s.recovering {
+		return nil, time.Time{}
+	}
+	var next time.Time
+	if !s.storeAway {
+		s.round++
+		next = s.queue.Admit(now, func(it *priority.Item[*Entry], due bool) priority.Verdict {
+			s.offered = it.Value
+			return s.offer(now, it.Value, due)
+		})
+		s.offered = nil
+		if len(s.planned) == maxRound {
+			next = now
+		}
+	}
+	// After the round, so that work with no patience at all has had its chance.
+	for len(s.deadlines) > 0 {
+		e := s.deadlines[0]
+		if deadline := e.Spec.Deadline.Time(); deadline.After(now) {
+			next = sooner(next, deadline)
+			break
+		}
+		s.end(e, jobs.Expired, s.tooLate(now, e))
+	}
+	return s.ledger.Flush(now), next
+}
+
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// lateness is how far past its deadline work may start. It covers the way to the leader and the
+// wait for a round, but not the time that a leader was away.
+const lateness = time.Second
+
+func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
+	if now.Sub(e.Spec.Deadline.Time()) > lateness {
+		s.end(e, jobs.Expired, s.tooLate(now, e))
+		return priority.Drop()
+	}
+	w := s.freestWorker()
+	if w == nil || len(s.planned) == maxRound {
+		return priority.Stop()
+	}
+	a, verdict, refusal := s.place(now, e, due)
+	if refusal != nil {
+		s.fail(e, refusal)
+		return priority.Drop()
+	}
+	if a == nil {
+		return verdict
+	}
+	heap.Remove(&s.deadlines, int(e.slot))
+	if h := e.history(); h.last == a.model && h.retrying {
+		a.model.retries.Spend(now)
+	} else {
+		a.model.retries.Record(now)
+	}
+	s.begin(now, a, w)
+	s.planned = append(s.planned, a)
+	return priority.Take()
+}
+
+func (s *Scheduler) begin(now time.Time, a *attempt, w *worker) {
+	a.worker, a.issued = w, now
+	w.attempts[a] = struct{}{}
+	a.entry.attempt, a.entry.phase = a, running
+	a.enterBreakers(now)
+}
+
+// Commit takes the budget store's answer to the batch from Plan, and turns what stands into tickets.
+// It reports whether another round is due at once.
+func (s *Scheduler) Commit(now time.Time, batch *budget.Batch, reply budget.Reply, err error) (again bool) {
+	again, s.storeAway = s.storeAway && err == nil, err != nil
+	refused := map[*budget.Reservation]bool{}
+	for _, r := range s.ledger.Confirm(now, batch, reply, err) {
+		refused[r] = true
+	}
+	for _, a := range s.planned {
+		if e := a.entry; refused[a.reservation] || e.attempt != a || s.workers[a.worker.id] != a.worker {
+			if s.close(now, a, budget.Outcome{Result: budget.NotSent}, nil) {
+				s.requeue(now, e, time.Time{})
+			}
+			again = err == nil
+			continue
+		}
+		s.issue(now, a)
+	}
+	clear(s.planned)
+	s.planned = s.planned[:0]
+	return again
+}
+
+func (s *Scheduler) issue(now time.Time, a *attempt) {
+	e, h := a.entry, a.entry.past
+	s.tickets++
+	a.id = fleet.TicketID{Epoch: s.epoch, N: s.tickets}
+	s.attempts[a.id] = a
+	if h.calls++; h.started == 0 {
+		h.started = jobs.At(now)
+	}
+	ticket := &fleet.Ticket{
+		ID: a.id, Spec: e.Spec, Seq: e.Seq, Body: e.body, Model: a.model.Name, Key: a.key.index,
+		StandIn: a.model != a.route.models[0], Attempt: h.calls, Started: h.started,
+		Reservation: a.reservation.Token(), Clock: a.worker.clock,
+	}
+	if e.caller != nil {
+		ticket.Front = e.caller.front
+	}
+	s.effects.Orders = append(s.effects.Orders, Order{a.worker.id, fleet.Order{Run: ticket}})
+}
+
+// abandon parts an attempt from its entry. It keeps its slot and reservation until its worker reports.
+func (s *Scheduler) abandon(a *attempt) {
+	a.entry.attempt = nil
+	if a.id.N != 0 {
+		s.effects.Orders = append(s.effects.Orders, Order{a.worker.id, fleet.Order{Cancel: &a.id}})
+	}
+}
+
+// close frees all that an attempt holds, and reports whether its entry still waits on it.
+func (s *Scheduler) close(now time.Time, a *attempt, charge budget.Outcome, seen *fleet.Outcome) bool {
+	delete(a.worker.attempts, a)
+	delete(s.attempts, a.id)
+	s.ledger.Settle(now, a.reservation, charge)
+	s.leaveBreakers(now, a, seen)
+	e := a.entry
+	s.queue.Wake(e.Spec.Tenant, e.Spec.User)
+	if e.attempt != a {
+		return false
+	}
+	e.attempt = nil
+	return true
+}

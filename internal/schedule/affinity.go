@@ -1,0 +1,89 @@
+package schedule
+
+import (
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/weir/weir/jobs"
+)
+
+const (
+	// cacheLife is how long providers keep a prompt that is not used again.
+	cacheLife = 5 * time.Minute
+	// sessionPatience is how long a session waits for the account that has its history cached.
+	sessionPatience = 2 * time.Second
+	maxAffinities   = 200_000
+)
+
+// affinity remembers where a provider holds state: a cached prompt, or a stored response.
+type affinity struct {
+	places *simplelru.LRU[thread, place]
+}
+
+// thread is what ties one request to an earlier one. Beside tenant, one kind of tie is set.
+type thread struct {
+	tenant   string
+	session  string
+	route    string // of the session
+	prefix   uint64
+	model    *model // of the prefix
+	response string
+}
+
+type place struct {
+	model   *model
+	account *account
+	until   time.Time // zero for a stored response
+	tokens  int64     // of a stored response, with its own history
+}
+
+func newAffinity() affinity {
+	places, _ := simplelru.NewLRU[thread, place](maxAffinities, nil) // fails only for a size of zero
+	return affinity{places}
+}
+
+func (f affinity) recall(now time.Time, t thread) place {
+	if p, ok := f.places.Get(t); ok && (p.until.IsZero() || now.Before(p.until)) {
+		return p
+	}
+	return place{}
+}
+
+func (f affinity) ofSession(now time.Time, spec *jobs.Spec) place {
+	if spec.Session == "" {
+		return place{}
+	}
+	return f.recall(now, thread{tenant: spec.Tenant, session: spec.Session, route: spec.Route})
+}
+
+// ofPrefix is by model: a prefix that all traffic shares must not keep it on a stand-in for ever.
+func (f affinity) ofPrefix(now time.Time, spec *jobs.Spec, m *model) place {
+	if spec.Prefix == 0 || len(m.accounts) == 1 {
+		return place{}
+	}
+	return f.recall(now, thread{tenant: spec.Tenant, prefix: spec.Prefix, model: m})
+}
+
+func (f affinity) ofPrevious(spec *jobs.Spec) place {
+	if spec.Previous == "" {
+		return place{}
+	}
+	p, _ := f.places.Get(thread{tenant: spec.Tenant, response: spec.Previous})
+	return p
+}
+
+// remember notes where a successful attempt ran.
+func (f affinity) remember(now time.Time, a *attempt, responseID string, tokens int64) {
+	spec := &a.entry.Spec
+	cached := place{model: a.model, account: a.account, until: now.Add(cacheLife)}
+	if spec.Session != "" {
+		f.places.Add(thread{tenant: spec.Tenant, session: spec.Session, route: spec.Route}, cached)
+	}
+	if spec.Prefix != 0 && len(a.model.accounts) > 1 {
+		f.places.Add(thread{tenant: spec.Tenant, prefix: spec.Prefix, model: a.model}, cached)
+	}
+	if responseID != "" {
+		f.places.Add(thread{tenant: spec.Tenant, response: responseID}, place{model: a.model, account: a.account, tokens: tokens})
+	}
+}

@@ -1,0 +1,202 @@
+package schedule
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+	"github.com/weir/weir/providers"
+)
+
+// Entry is a job or a live call that the scheduler knows. Its fields are for reading.
+type Entry struct {
+	Spec jobs.Spec
+	Seq  uint64 // a job's place in the store
+
+	item    priority.Item[*Entry]
+	body    []byte // kept while there is room, to spare the worker a read
+	caller  *caller
+	attempt *attempt
+	past    *history // nil before the first attempt
+	slot    int32    // in deadlines, while queued
+	phase   phase
+}
+
+type phase uint8
+
+const (
+	queued  phase = iota
+	running       // it has an attempt
+	ending        // its result is on its way to the store
+	gone
+)
+
+// name identifies an entry. Live calls have names of their own, so that no job can be mistaken for one.
+type name struct {
+	tenant, id string
+	live       bool
+}
+
+// caller is the front that holds a live call.
+type caller struct {
+	front string
+	seen  time.Time
+}
+
+func (e *Entry) name() name { return name{e.Spec.Tenant, e.Spec.ID, e.caller != nil} }
+
+func (e *Entry) needs() providers.Features { return providers.Features(e.Spec.Needs) }
+
+// Gone reports whether the entry has its result and is forgotten.
+func (e *Entry) Gone() bool { return e.phase == gone }
+
+// Status is what a reader is told until the result is stored.
+func (e *Entry) Status() jobs.Status {
+	if e.phase == running || (e.phase == ending && e.past != nil) {
+		return jobs.InProgress
+	}
+	return jobs.Queued
+}
+
+func (e *Entry) state() fleet.State {
+	state := fleet.State{Spec: e.Spec, Seq: e.Seq, Status: e.Status()}
+	if e.past != nil {
+		state.Started, state.Attempts = e.past.started, e.past.calls
+	}
+	if a := e.attempt; a != nil {
+		state.Worker, state.Ticket = a.worker.id, a.id
+	}
+	return state
+}
+
+func laneOf(spec *jobs.Spec) priority.Lane {
+	return priority.Lane{Tier: spec.Tier, Tenant: spec.Tenant, User: spec.User, Route: spec.Route}
+}
+
+// State describes an entry, with its wait if it is queued.
+func (s *Scheduler) State(now time.Time, e *Entry) fleet.State {
+	state := e.state()
+	if e.phase == queued {
+		ahead := s.queue.Ahead(now, &e.item)
+		state.Wait = s.forecast(now, e, &ahead).wait()
+	}
+	return state
+}
+
+// Job finds a job that has no result yet, as far as the scheduler has heard.
+func (s *Scheduler) Job(tenant, id string) *Entry { return s.entries[name{tenant, id, false}] }
+
+// AddJob queues a job that is stored at seq. Its room must have been taken, by Accept or Occupy.
+func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
+	e := &Entry{Spec: r.Spec, Seq: seq}
+	if s.room.cache(len(r.Body)) {
+		e.body = r.Body
+	}
+	s.add(now, e)
+	return e
+}
+
+func (s *Scheduler) add(now time.Time, e *Entry) {
+	s.entries[e.name()] = e
+	e.item.Value = e
+	r := s.route(e.Spec.Route)
+	if r == nil {
+		e.phase = running // so that fail looks for it in no queue
+		s.fail(e, jobs.Errorf(jobs.CodeModelNotFound, "route %.80q is no longer in the config; submit the job again with another", e.Spec.Route))
+		return
+	}
+	if tenant, ok := s.tenants.Named(e.Spec.Tenant); ok {
+		s.queue.SetWeight(tenant.Name, tenant.Terms.Weight)
+	}
+	s.queue.Push(now, &e.item, laneOf(&e.Spec), r.models[0].accounts[0].meter.Load(intake.SizeOf(&e.Spec)))
+	heap.Push(&s.deadlines, e)
+}
+
+// requeue puts an entry that had an attempt back in its place.
+func (s *Scheduler) requeue(now time.Time, e *Entry, notBefore time.Time) {
+	e.phase = queued
+	s.queue.Return(now, &e.item, notBefore)
+	heap.Push(&s.deadlines, e)
+}
+
+// leave takes an entry out of the queue, or from its worker, on its way to another phase.
+func (s *Scheduler) leave(e *Entry, next phase) {
+	if e.phase == queued {
+		if e != s.offered { // the queue itself removes what it is offering
+			s.queue.Remove(&e.item)
+		}
+		heap.Remove(&s.deadlines, int(e.slot))
+	}
+	if a := e.attempt; a != nil {
+		s.abandon(a)
+	}
+	e.phase = next
+}
+
+// Cancel stops a job. Its result is among the next Effects, unless one is already on its way.
+func (s *Scheduler) Cancel(e *Entry) { s.end(e, jobs.Cancelled, nil) }
+
+func (s *Scheduler) fail(e *Entry, err *jobs.Error) { s.end(e, jobs.Failed, err) }
+
+// end ends an entry without an answer from a model.
+func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
+	if e.phase >= ending {
+		return
+	}
+	if e.caller == nil {
+		s.effects.Endings = append(s.effects.Endings, Ending{State: e.state(), Status: status, Err: err})
+		s.leave(e, ending)
+		return
+	}
+	frame := fleet.Frame{Call: e.Spec.ID, Err: err}
+	if e.past != nil && e.past.last != nil {
+		frame.Served = &fleet.Served{Model: e.past.last.Name, Attempts: e.past.calls}
+	}
+	s.effects.Failures = append(s.effects.Failures, CallFailure{Front: e.caller.front, Frame: frame})
+	s.Forget(e)
+}
+
+// Forget drops a job whose result is stored, or a live call that is over.
+func (s *Scheduler) Forget(e *Entry) {
+	if e.phase == gone {
+		return
+	}
+	if a := e.attempt; a != nil && a.id.N != 0 && e.caller == nil {
+		e.attempt = nil // its own result has overtaken its report, most likely, so there is nothing to stop
+	}
+	s.leave(e, gone)
+	delete(s.entries, e.name())
+	if e.caller != nil {
+		delete(s.calls, e)
+	} else {
+		s.room.uncache(len(e.body))
+	}
+	s.room.release(&e.Spec, e.caller != nil)
+	e.body = nil
+}
+
+// deadlines is a heap of the queued entries, soonest first.
+type deadlines []*Entry
+
+func (d deadlines) Len() int           { return len(d) }
+func (d deadlines) Less(i, j int) bool { return d[i].Spec.Deadline < d[j].Spec.Deadline }
+
+func (d deadlines) Swap(i, j int) {
+	d[i], d[j] = d[j], d[i]
+	d[i].slot, d[j].slot = int32(i), int32(j)
+}
+
+func (d *deadlines) Push(x any) {
+	e := x.(*Entry)
+	e.slot, *d = int32(len(*d)), append(*d, e)
+}
+
+func (d *deadlines) Pop() any {
+	last := len(*d) - 1
+	e := (*d)[last]
+	(*d)[last], *d = nil, (*d)[:last]
+	return e
+}

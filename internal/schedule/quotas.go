@@ -1,0 +1,127 @@
+package schedule
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+)
+
+// quotas are Weir's own caps on one piece of work. Those with no limits are nil.
+type quotas [4]*budget.Quota
+
+const (
+	globalQuota = iota
+	tenantQuota
+	userQuota
+	sessionQuota
+)
+
+// plans gives the terms of the work's tenant and of its user. Either may be empty.
+func (s *Scheduler) plans(spec *jobs.Spec) (tenant, user config.Plan) {
+	if t, ok := s.tenants.Named(spec.Tenant); ok {
+		tenant = t.Terms
+	}
+	return tenant, s.cfg.Plans[spec.Plan]
+}
+
+// planOf is the plan that sets the work's limits in a scope.
+func (s *Scheduler) planOf(spec *jobs.Spec, scope budget.Scope) config.Plan {
+	tenant, user := s.plans(spec)
+	switch {
+	case scope == budget.User, scope == budget.Session && user.Session.Limits != (budget.Limits{}):
+		return user
+	case scope == budget.Tenant, scope == budget.Session:
+		return tenant
+	}
+	return config.Plan{}
+}
+
+func (s *Scheduler) quotasOf(spec *jobs.Spec) quotas {
+	var q quotas
+	var none budget.Limits
+	tenant, user := s.plans(spec)
+	if s.cfg.Limits != none {
+		q[globalQuota] = s.ledger.Quota(budget.Global, "", s.cfg.Limits, 0)
+	}
+	if tenant.Limits != none {
+		q[tenantQuota] = s.ledger.Quota(budget.Tenant, spec.Tenant, tenant.Limits, 0)
+	}
+	if user.Limits != none {
+		q[userQuota] = s.ledger.Quota(budget.User, spec.Tenant+"/"+spec.User, user.Limits, 0)
+	}
+	if spec.Session != "" {
+		if session := s.planOf(spec, budget.Session).Session; session.Limits != none {
+			id := spec.Tenant + "/" + strconv.Quote(spec.User) + spec.Session
+			q[sessionQuota] = s.ledger.Quota(budget.Session, id, session.Limits, time.Duration(session.TTL))
+		}
+	}
+	return q
+}
+
+// claim is what an attempt on one account would ask of the ledger.
+func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *account) budget.Claim {
+	c := budget.Claim{Account: a.meter, Quotas: q, Size: intake.SizeOf(spec), Price: m.price, Tier: int(spec.Tier)}
+	// The provider charges again for all the history that it has stored.
+	if history := s.ofPrevious(spec).tokens; history > 0 {
+		c.Size.Chars += history * c.Size.Chars / max(c.Size.Input, 1)
+		c.Size.Input += history
+	}
+	return c
+}
+
+// Usage reports the quotas of spec's user or, if it has none, its tenant. It reports false until
+// they have been read from the budget store, which the next Plan does.
+func (s *Scheduler) Usage(now time.Time, spec *jobs.Spec) ([]fleet.Quota, bool) {
+	q := s.quotasOf(spec)
+	quota := q[tenantQuota]
+	if spec.User != "" {
+		quota = q[userQuota]
+	}
+	if quota == nil {
+		return nil, true
+	}
+	var usage []fleet.Quota
+	for _, m := range quota.Meters(now) {
+		usage = append(usage, fleet.Quota{Meter: string(m.Kind), Limit: m.Limit, Used: m.Used, Remaining: m.Remaining, ResetAfterMS: m.Reset.Milliseconds()})
+	}
+	return usage, quota.Loaded(now)
+}
+
+// overQuota is the refusal of work that one of Weir's own caps will not admit.
+func (s *Scheduler) overQuota(now time.Time, spec *jobs.Spec, d budget.Denial) *jobs.Error {
+	reset := max(0, d.Until.Sub(now))
+	var e *jobs.Error
+	if d.Never {
+		e = jobs.Errorf(jobs.CodeNeverFits, "the request may need %s but the %s limit is %s %s; shorten it or lower its max_tokens.",
+			amount(d.Need), d.Scope, amount(d.Limit), d.Kind)
+	} else {
+		e = jobs.Errorf(jobs.CodeQuota, "the %s limit of %s %s is reached: %s used, %s left, and this request may need %s; try again in %s.",
+			d.Scope, amount(d.Limit), d.Kind, amount(d.Limit-d.Remaining), amount(d.Remaining), amount(d.Need), max(reset, time.Second).Round(time.Second))
+	}
+	e.Message = strings.TrimSpace(e.Message + " " + s.planOf(spec, d.Scope).Upgrade)
+	e.Overrun = overrun(now, d)
+	if d.Scope == budget.Global && !d.Never {
+		e.Status = 503 // it is shared capacity, not the caller's own
+	}
+	return e
+}
+
+func overrun(now time.Time, d budget.Denial) *jobs.Overrun {
+	return &jobs.Overrun{Scope: string(d.Scope), Meter: string(d.Kind), Limit: d.Limit, Remaining: d.Remaining, ResetAfterMS: max(0, d.Until.Sub(now)).Milliseconds()}
+}
+
+// amount writes counts whole and small sums of money to the hundredth of a cent.
+func amount(v float64) string {
+	if v >= 100 {
+		return humanize.Comma(int64(v))
+	}
+	return humanize.FtoaWithDigits(v, 4)
+}

@@ -1,0 +1,117 @@
+// Package schedule is the leader's mind. It holds all waiting and running work, and decides what
+// starts, on which model, key and worker, and what follows a failure.
+//
+// It does no I/O, starts no goroutine and is told the time. What it decides piles up as Effects, for
+// its owner to carry out. Nothing here is safe for concurrent use.
+package schedule
+
+import (
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+	retry "github.com/weir/weir/providers/circuit"
+)
+
+// Scheduler is the state of one leader's term.
+type Scheduler struct {
+	cfg     *config.Config
+	tenants *tenants.Directory
+	epoch   uint64
+	retry   retry.Policy
+
+	queue  *priority.Queue[*Entry]
+	ledger *budget.Ledger
+	catalog
+	affinity
+
+	entries   map[name]*Entry
+	calls     map[*Entry]struct{}
+	deadlines deadlines
+	room      room
+
+	workers    map[string]*worker
+	attempts   map[fleet.TicketID]*attempt
+	tickets    uint64     // issued so far
+	planned    []*attempt // reserved, and waiting for the budget store to confirm
+	round      uint64
+	offered    *Entry
+	storeAway  bool
+	recovering bool
+
+	effects Effects
+}
+
+// Effects is what a Scheduler has decided since it was last asked.
+type Effects struct {
+	Orders   []Order
+	Failures []CallFailure
+	Endings  []Ending
+	Journal  []jobs.Attempts
+	Breakers []BreakerChange
+}
+
+// Order is to be sent to a worker. Orders must leave in the order given.
+type Order struct {
+	Worker string
+	fleet.Order
+}
+
+// CallFailure is to be sent to the front that holds a live call.
+type CallFailure struct {
+	Front string
+	Frame fleet.Frame
+}
+
+// Ending is a job whose result the leader itself must store.
+type Ending struct {
+	State  fleet.State
+	Status jobs.Status
+	Err    *jobs.Error
+}
+
+// New returns an empty scheduler. It admits nothing until Open.
+func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Scheduler {
+	s := &Scheduler{
+		cfg: cfg, tenants: directory, epoch: epoch, recovering: true,
+		retry: retry.Policy{Attempts: cfg.Retry.Attempts, Base: cfg.Retry.Base, Cap: cfg.Retry.Cap, Budget: cfg.Retry.Budget},
+		queue: priority.New[*Entry](priority.Options{MinShare: [priority.Tiers]float64{
+			priority.Standard: cfg.Priorities.Standard.MinShare, priority.Batch: cfg.Priorities.Batch.MinShare,
+		}}),
+		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
+		affinity: newAffinity(),
+		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{byTenant: map[string]*holding{}},
+		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
+	}
+	s.loadCatalog()
+	return s
+}
+
+// Open starts admission. Call it once the stored jobs, the workers' running attempts and the results
+// are all known.
+func (s *Scheduler) Open() { s.recovering = false }
+
+// Effects hands over what is to be done.
+func (s *Scheduler) Effects() Effects {
+	effects := s.effects
+	s.effects = Effects{}
+	return effects
+}
+
+// Checkpoint is the spend and the learned limits that must outlive the budget store.
+func (s *Scheduler) Checkpoint(now time.Time) []byte { return s.ledger.Checkpoint(now) }
+
+// Restore takes in a Checkpoint, before the first Plan.
+func (s *Scheduler) Restore(now time.Time, checkpoint []byte) error {
+	return s.ledger.Restore(now, checkpoint)
+}
+
+// Issued is the number of tickets given out in this term.
+func (s *Scheduler) Issued() uint64 { return s.tickets }
+
+// Running is the number of attempts that hold a reservation.
+func (s *Scheduler) Running() int { return s.ledger.Held() }

@@ -1,0 +1,188 @@
+package schedule
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+)
+
+// missingGrace is how long an attempt that its worker no longer lists may yet turn out to have stored
+// a result, whose report was lost.
+const missingGrace = 2 * fleet.Pulse
+
+type worker struct {
+	id, seat string
+	known    bool // it has told this leader of all that it runs
+	enrolled bool // the next leader will wait to hear from it
+	slots    int
+	clock    time.Duration
+	seen     time.Time
+	attempts map[*attempt]struct{}
+}
+
+// Member is a worker that may be running attempts.
+type Member struct {
+	ID   string `json:"id"`
+	Seat string `json:"seat,omitempty"`
+}
+
+// Expect makes the scheduler wait for the workers that the last leader knew.
+func (s *Scheduler) Expect(now time.Time, roster []Member) {
+	for _, m := range roster {
+		w := s.worker(now, m.ID)
+		w.seat, w.enrolled = m.Seat, true
+	}
+}
+
+// Accounted reports whether every expected worker has said what it runs, or has been given up on.
+func (s *Scheduler) Accounted() bool {
+	for _, w := range s.workers {
+		if w.enrolled && !w.known {
+			return false
+		}
+	}
+	return true
+}
+
+// Roster lists the workers for the next leader to Expect.
+func (s *Scheduler) Roster() []Member {
+	var roster []Member
+	for _, w := range s.workers {
+		roster = append(roster, Member{w.id, w.seat})
+	}
+	return roster
+}
+
+// Enrol says that a roster is stored. Only the workers on one get tickets.
+func (s *Scheduler) Enrol(roster []Member) {
+	for _, m := range roster {
+		if w := s.workers[m.ID]; w != nil {
+			w.enrolled = true
+		}
+	}
+}
+
+func (s *Scheduler) worker(now time.Time, id string) *worker {
+	w := s.workers[id]
+	if w == nil {
+		w = &worker{id: id, attempts: map[*attempt]struct{}{}}
+		s.workers[id] = w
+	}
+	w.seen = now
+	return w
+}
+
+func (s *Scheduler) freestWorker() (best *worker) {
+	most := 0
+	for _, w := range s.workers {
+		if free := w.slots - len(w.attempts); w.enrolled && free > most {
+			best, most = w, free
+		}
+	}
+	return best
+}
+
+// Hear takes in a worker's report.
+func (s *Scheduler) Hear(now time.Time, r *fleet.Report) {
+	switch {
+	case r.Heartbeat != nil:
+		s.onHeartbeat(now, s.worker(now, r.Worker), r.Heartbeat)
+	case r.Resume != nil:
+		s.onResume(now, s.worker(now, r.Worker), r.Resume)
+	case r.Headers != nil:
+		if a := s.attempts[r.Headers.Ticket]; a != nil {
+			s.ledger.Headers(now, a.reservation, r.Headers.Readings)
+		}
+	case r.Outcome != nil:
+		if a := s.attempts[r.Outcome.Ticket]; a != nil {
+			s.onOutcome(now, a, r.Outcome)
+		}
+	}
+}
+
+func (s *Scheduler) onHeartbeat(now time.Time, w *worker, beat *fleet.Heartbeat) {
+	w.seat = beat.Seat
+	for _, other := range s.workers {
+		if other != w && w.seat != "" && other.seat == w.seat {
+			s.dropWorker(now, other)
+		}
+	}
+	if beat.Leaving {
+		s.dropWorker(now, w)
+		return
+	}
+	if beat.Epoch != s.epoch {
+		return
+	}
+	w.known, w.slots, w.clock = true, beat.Slots, beat.Clock
+	listed := make(map[fleet.TicketID]bool, len(beat.Running))
+	for _, id := range beat.Running {
+		listed[id] = true
+	}
+	for a := range w.attempts {
+		onItsWay := a.id.N == 0 || (a.id.Epoch == s.epoch && a.id.N > beat.Received && now.Sub(a.issued) < fleet.WorkerTimeout)
+		switch {
+		case listed[a.id] || onItsWay:
+			a.missing = time.Time{}
+		case a.missing.IsZero():
+			a.missing = now
+		case now.Sub(a.missing) >= missingGrace:
+			s.onLost(now, a)
+		}
+	}
+}
+
+// onResume adopts an attempt that an earlier leader admitted.
+func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
+	r, m := s.route(t.Spec.Route), s.model(t.Model)
+	if s.attempts[t.ID] != nil || r == nil || m == nil || t.Key >= len(m.provider.keys) {
+		return // under a changed config it runs unwatched, and its result still counts
+	}
+	e := s.entries[name{t.Spec.Tenant, t.Spec.ID, t.Front != ""}]
+	if e == nil && t.Front != "" {
+		e = &Entry{Spec: t.Spec, caller: &caller{front: t.Front, seen: now}}
+		s.room.take(&e.Spec, true)
+		s.calls[e] = struct{}{}
+		s.add(now, e)
+	}
+	wanted := e != nil && e.Seq == t.Seq && e.phase == queued
+	if wanted {
+		s.leave(e, running)
+	} else {
+		e = &Entry{Spec: t.Spec, phase: gone} // it has ended or runs elsewhere, but its charge is still due
+	}
+	k := m.provider.keys[t.Key]
+	a := &attempt{id: t.ID, entry: e, route: r, model: m, account: m.accountOf(k), key: k, worker: w, issued: now}
+	q := s.quotasOf(&t.Spec)
+	var err error
+	if a.reservation, err = s.ledger.Adopt(now, t.Reservation, s.claim(&t.Spec, q[:], m, a.account)); err != nil {
+		if wanted {
+			s.requeue(now, e, time.Time{})
+		}
+		return
+	}
+	s.attempts[a.id], w.attempts[a] = a, struct{}{}
+	if wanted {
+		h := e.history()
+		e.attempt, h.calls, h.started = a, t.Attempt, t.Started
+	}
+}
+
+// Tick gives up on workers and fronts that have fallen silent. Call it every pulse or so.
+func (s *Scheduler) Tick(now time.Time) {
+	for _, w := range s.workers {
+		if now.Sub(w.seen) > fleet.WorkerTimeout {
+			s.dropWorker(now, w)
+		}
+	}
+	s.dropSilentCalls(now)
+}
+
+func (s *Scheduler) dropWorker(now time.Time, w *worker) {
+	delete(s.workers, w.id)
+	for a := range w.attempts {
+		if a.id.N != 0 { // Commit deals with the others
+			s.onLost(now, a)
+		}
+	}
+}

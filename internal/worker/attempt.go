@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/tidwall/pretty"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// maxErrorBody keeps a provider's error from outgrowing the message that reports it.
+const maxErrorBody = 64 << 10
+
+// attempt is one ticket being carried out.
+type attempt struct {
+	worker *Worker
+	ticket *fleet.Ticket // read by the worker too, so never changed
+	inline []byte
+	cancel context.CancelCauseFunc
+
+	model config.Model
+	began time.Time
+}
+
+func (a *attempt) run(ctx context.Context) fleet.Outcome {
+	w, t := a.worker, a.ticket
+	outcome := fleet.Outcome{Ticket: t.ID}
+	target, err := a.target()
+	var body jobs.Body
+	if err == nil {
+		body, err = a.body(ctx)
+	}
+	if err != nil {
+		if ctx.Err() == nil && !errors.Is(err, jobs.ErrNotFound) {
+			w.Log.Warn("gave a ticket back", "tenant", t.Spec.Tenant, "id", t.Spec.ID, "error", err)
+		}
+		outcome.Declined = true
+		return outcome
+	}
+	request := providers.Request{
+		Endpoint: providers.Endpoint(t.Spec.Endpoint), Body: body.Request, Header: body.Header,
+		Needs: providers.Features(t.Spec.Needs), Size: intake.SizeOf(&t.Spec),
+		OnHeaders: func(readings []budget.Reading) {
+			w.report(fleet.Report{Headers: &fleet.Headers{Ticket: t.ID, Readings: readings}})
+		},
+	}
+	a.began = time.Now()
+	if t.Front != "" {
+		a.runCall(ctx, target, request, &outcome)
+	} else {
+		a.runJob(ctx, target, request, body, &outcome)
+	}
+	outcome.Since = time.Since(a.began)
+	outcome.Result.Body = nil
+	if f := outcome.Result.Failure; f != nil && len(f.Body) > maxErrorBody {
+		f.Body, f.Message = nil, fmt.Sprintf("%.2000s", f.Message)
+	}
+	outcome.Declined = !outcome.Final && errors.Is(context.Cause(ctx), errStopped)
+	return outcome
+}
+
+func (a *attempt) target() (providers.Target, error) {
+	cfg, t := a.worker.Config, a.ticket
+	model, ok := cfg.Model(t.Model)
+	provider := cfg.Providers[model.Provider]
+	if !ok || t.Key >= len(provider.Keys) {
+		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q or its key number %d; give every process the same config", t.Model, t.Key+1)
+	}
+	a.model = model
+	target := providers.Target{
+		Type: provider.Type, BaseURL: provider.BaseURL, APIVersion: provider.APIVersion,
+		Key: provider.Keys[t.Key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,
+	}
+	if t.StandIn {
+		target.Adapt, target.CheckSchema = &a.model.Adapt, true
+	}
+	return target, nil
+}
+
+func (a *attempt) body(ctx context.Context) (jobs.Body, error) {
+	data := a.inline
+	a.inline = nil
+	if data == nil && a.ticket.Front == "" {
+		return a.worker.Store.Body(ctx, a.ticket.Seq, &a.ticket.Spec)
+	}
+	if data == nil {
+		var err error
+		if data, err = a.fetchFromFront(ctx); err != nil {
+			return jobs.Body{}, err
+		}
+	}
+	return jobs.DecodeBody(data)
+}
+
+func (a *attempt) runJob(ctx context.Context, target providers.Target, request providers.Request, body jobs.Body, outcome *fleet.Outcome) {
+	w, t := a.worker, a.ticket
+	if request.Needs.Has(providers.Stream) {
+		output := w.outputs.open(t.ID)
+		defer output.close()
+		request.Emit, request.Assemble = output.write, true
+	}
+	job := t.Spec.Job(jobs.InProgress, body)
+	job.StartedAt, job.Attempts = t.Started, t.Attempt
+	w.Store.Announce(job)
+
+	outcome.Result = w.Client.Call(ctx, target, request)
+	outcome.Took = time.Since(a.began)
+	result := &outcome.Result
+	if result.Failure != nil {
+		return
+	}
+	job.Status, job.FinishedAt = jobs.Completed, jobs.At(time.Now())
+	job.Response = pretty.UglyInPlace(result.Body)
+	job.ServedBy = jobs.ServedBy{Provider: a.model.Provider, Model: a.model.Name}
+	if a.model.Price != nil {
+		job.CostUSD = a.model.Price.Cost(result.Usage)
+	}
+	// The answer is paid for, so it is held, with its slot, for as long as the store is away.
+	pace := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
+	outcome.Final = backoff.RetryNotify(func() error {
+		_, err := w.Store.PutResult(ctx, t.Seq, &t.Spec, job)
+		return err
+	}, backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {
+		w.Log.Warn("a result is not stored yet", "tenant", job.Tenant, "id", job.ID, "error", err)
+	}) == nil
+}

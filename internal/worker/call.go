@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// runCall forwards a live call's answer to its front. Nothing of it is stored.
+func (a *attempt) runCall(ctx context.Context, target providers.Target, request providers.Request, outcome *fleet.Outcome) {
+	out := frames{attempt: a, subject: fleet.FrameSubject(a.ticket.Front), size: fleet.PieceSize(a.worker.NATS)}
+	request.Emit = func(events []byte) error { return out.send(events, false) }
+	outcome.Result = a.worker.Client.Call(ctx, target, request)
+	outcome.Took = time.Since(a.began)
+	result := &outcome.Result
+
+	// A frame that is lost shows at the front as a gap or a silence, and is dealt with there.
+	switch {
+	case result.Failure == nil:
+		_ = out.send(result.Body, true)
+	case result.Committed:
+		// Part of this answer has gone out, so no other may follow it.
+		reason := result.Failure.Message
+		if ctx.Err() != nil {
+			reason = context.Cause(ctx).Error()
+		}
+		_ = out.publish(fleet.Frame{Err: jobs.Errorf(jobs.CodeInterrupted, "the answer broke off (%.500s); ask again", reason)})
+	default:
+		return
+	}
+	outcome.Final = true
+}
+
+// frames numbers the pieces of one answer.
+type frames struct {
+	attempt *attempt
+	subject string
+	size    int
+	offset  int
+}
+
+func (f *frames) send(data []byte, end bool) error {
+	for {
+		n := min(len(data), f.size)
+		more := n < len(data)
+		if err := f.publish(fleet.Frame{Data: data[:n], More: more, End: end && !more}); err != nil || !more {
+			return err
+		}
+		data = data[n:]
+	}
+}
+
+func (f *frames) publish(frame fleet.Frame) error {
+	t := f.attempt.ticket
+	frame.Call, frame.Ticket, frame.Offset = t.Spec.ID, t.ID, f.offset
+	if f.offset == 0 {
+		frame.Served = &fleet.Served{Model: t.Model, Attempts: t.Attempt, Waited: max(0, f.attempt.began.Sub(t.Spec.Created.Time()))}
+	}
+	f.offset += len(frame.Data)
+	return fleet.Send(f.attempt.worker.NATS, f.subject, &frame)
+}
+
+// fetchFromFront reads a body that was too large to come with its ticket.
+func (a *attempt) fetchFromFront(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	t := a.ticket
+	body := make([]byte, 0, t.Spec.Bytes)
+	for {
+		slice, err := fleet.Ask[fleet.Slice](ctx, a.worker.NATS, fleet.ReadSubject(t.Front), &fleet.Read{Call: t.Spec.ID, Offset: len(body)})
+		if err != nil {
+			return nil, fmt.Errorf("fetch a live call's body: %w", err)
+		}
+		if slice.Gone {
+			return nil, jobs.ErrNotFound
+		}
+		if body = append(body, slice.Data...); slice.End {
+			return body, nil
+		}
+	}
+}

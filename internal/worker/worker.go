@@ -1,0 +1,174 @@
+// Package worker runs the attempts that the leader admits: it calls the provider, stores or forwards
+// the answer, and reports how it went.
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// Options are a worker's parts.
+type Options struct {
+	Config *config.Config
+	NATS   *nats.Conn
+	Store  *jobs.Store
+	Client *providers.Client
+	Log    *slog.Logger
+	Seat   string // see fleet.Heartbeat
+}
+
+// Worker holds up to worker.concurrency attempts at a time.
+type Worker struct {
+	Options
+	id        string
+	born      time.Time
+	listeners fleet.Listeners
+	outputs   outputs
+
+	life     context.Context
+	kill     context.CancelCauseFunc
+	attempts sync.WaitGroup
+	helpers  sync.WaitGroup
+
+	// mu also orders reports, so that a heartbeat never contradicts an outcome.
+	mu       sync.Mutex
+	epoch    uint64
+	received uint64
+	draining bool
+	running  map[fleet.TicketID]*attempt
+}
+
+var (
+	errCancelled = errors.New("cancelled by the leader")
+	errStopped   = errors.New("the worker stopped")
+)
+
+// Start joins the fleet.
+func Start(opt Options) (*Worker, error) {
+	w := &Worker{Options: opt, id: ulid.Make().String(), born: time.Now(), running: map[fleet.TicketID]*attempt{}}
+	w.life, w.kill = context.WithCancelCause(context.Background())
+	w.listeners.Add(fleet.Listen(w.NATS, fleet.OrderSubject(w.id), w.Log, w.onOrder))
+	w.listeners.Add(fleet.Listen(w.NATS, fleet.ReadSubject(w.id), w.Log, w.onRead))
+	w.listeners.Add(fleet.Listen(w.NATS, fleet.BeatSubject, w.Log, w.onBeat))
+	if err := w.listeners.Err(); err != nil {
+		w.listeners.Close()
+		return nil, err
+	}
+	w.helpers.Go(w.pulse)
+	return w, nil
+}
+
+// Close takes no more tickets, waits for running attempts until ctx ends, and gives back the rest.
+func (w *Worker) Close(ctx context.Context) {
+	w.mu.Lock()
+	w.draining = true
+	w.heartbeat(false)
+	if n := len(w.running); n > 0 {
+		w.Log.Info("draining", "attempts", n)
+	}
+	w.mu.Unlock()
+
+	stop := context.AfterFunc(ctx, func() { w.kill(errStopped) })
+	w.attempts.Wait()
+	stop()
+	w.kill(errStopped)
+	w.listeners.Close()
+	w.helpers.Wait()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.heartbeat(true)
+}
+
+func (w *Worker) pulse() {
+	ticker := time.NewTicker(fleet.Pulse)
+	defer ticker.Stop()
+	for {
+		w.mu.Lock()
+		w.heartbeat(false)
+		w.mu.Unlock()
+		select {
+		case now := <-ticker.C:
+			w.outputs.sweep(now)
+		case <-w.life.Done():
+			return
+		}
+	}
+}
+
+func (w *Worker) heartbeat(leaving bool) {
+	beat := &fleet.Heartbeat{Epoch: w.epoch, Seat: w.Seat, Received: w.received, Clock: time.Since(w.born), Leaving: leaving}
+	if !w.draining {
+		beat.Slots = w.Config.Worker.Concurrency
+	}
+	for id := range w.running {
+		beat.Running = append(beat.Running, id)
+	}
+	w.report(fleet.Report{Heartbeat: beat})
+}
+
+// report loses its message when NATS is away. The leader makes that good from later heartbeats.
+func (w *Worker) report(r fleet.Report) {
+	r.Worker = w.id
+	if err := fleet.Send(w.NATS, fleet.ReportSubject, &r); err != nil {
+		w.Log.Debug("a report was not sent", "error", err)
+	}
+}
+
+// onBeat tells a new leader what is running, before the heartbeat that lets it admit anything.
+func (w *Worker) onBeat(b *fleet.Beat, _ string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if b.Epoch <= w.epoch {
+		return
+	}
+	w.epoch, w.received = b.Epoch, 0
+	for _, a := range w.running {
+		w.report(fleet.Report{Resume: a.ticket})
+	}
+	w.heartbeat(false)
+}
+
+func (w *Worker) onOrder(o *fleet.Order, _ string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if o.Cancel != nil {
+		if a, ok := w.running[*o.Cancel]; ok {
+			a.cancel(errCancelled)
+		}
+	}
+	t := o.Run
+	if t == nil || t.ID.Epoch != w.epoch {
+		return // a deposed leader's
+	}
+	w.received = max(w.received, t.ID.N)
+	// A ticket that waited out a pause may have been given to another worker since.
+	stale := time.Since(w.born)-t.Clock >= fleet.WorkerTimeout
+	if stale || w.draining || len(w.running) >= w.Config.Worker.Concurrency {
+		w.report(fleet.Report{Outcome: &fleet.Outcome{Ticket: t.ID, Declined: true}})
+		return
+	}
+	ctx, cancel := context.WithCancelCause(w.life)
+	a := &attempt{worker: w, ticket: t, inline: t.Body, cancel: cancel}
+	t.Body = nil
+	w.running[t.ID] = a
+	w.attempts.Go(func() {
+		defer cancel(nil)
+		outcome := a.run(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.running, t.ID)
+		w.report(fleet.Report{Outcome: &outcome})
+	})
+}

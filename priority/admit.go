@@ -1,0 +1,186 @@
+package priority
+
+import "time"
+
+type action uint8
+
+const (
+	stop action = iota
+	take
+	drop
+	holdRoute
+	holdTier
+	holdTenant
+	holdUser
+	holdItem
+)
+
+// Verdict is the caller's answer to an offer.
+type Verdict struct {
+	action action
+	until  time.Time
+}
+
+// Take removes the item and charges its tier, tenant and user.
+func Take() Verdict { return Verdict{action: take} }
+
+// Drop removes the item uncharged.
+func Drop() Verdict { return Verdict{action: drop} }
+
+// Stop ends the round, as when no worker slot is free.
+func Stop() Verdict { return Verdict{action: stop} }
+
+// HoldRoute offers nothing more on the item's route in this round, so that capacity gathers for the
+// item. The next round offers the route again; until, if not zero, only tells Admit when one is due.
+func HoldRoute(until time.Time) Verdict { return Verdict{holdRoute, until} }
+
+// HoldTier passes over the item's tier on its route until the given time, or if that is zero for
+// the rest of the round.
+func HoldTier(until time.Time) Verdict { return Verdict{holdTier, until} }
+
+// HoldTenant puts all lanes of the item's tenant to sleep until the given time, a call to Wake, or
+// its next Push to a higher tier. A zero time never comes.
+func HoldTenant(until time.Time) Verdict { return Verdict{holdTenant, until} }
+
+// HoldUser is HoldTenant for the item's user.
+func HoldUser(until time.Time) Verdict { return Verdict{holdUser, until} }
+
+// HoldItem passes over the item until the given time, or if that is zero for the rest of the round.
+// It keeps its place.
+func HoldItem(until time.Time) Verdict { return Verdict{holdItem, until} }
+
+// patience is how many takes a group sits out, for each busy group, before it goes first whatever
+// its tier. Groups that wait so get at most one worker slot in this many.
+const patience = 20
+
+// offer is a group's next item.
+type offer[T any] struct {
+	item  *Item[T]
+	due   bool
+	heads [Tiers]*Item[T]
+}
+
+// Admit runs one round: it offers items to decide in order, until all that remain are held or
+// decide says Stop. due means that the item's tier has had less than its guaranteed share, and the
+// item should claim capacity as the top tier would. decide must not change the queue.
+//
+// Admit returns the earliest time at which a hold ends, or zero if none has a time.
+func (q *Queue[T]) Admit(now time.Time, decide func(it *Item[T], due bool) Verdict) (next time.Time) {
+	q.round++
+	q.ringAlarms(now)
+	for _, g := range q.busy {
+		g.forget(now)
+	}
+	for o := q.pick(); o.item != nil; o = q.pick() {
+		v := decide(o.item, o.due)
+		if v.action == stop {
+			break
+		}
+		if v.action == holdRoute {
+			next = earlier(next, v.until)
+		}
+		q.apply(now, &o, v)
+	}
+	q.ringAlarms(time.Time{}) // the holds that were for this round only
+	if len(q.alarms) > 0 {
+		next = earlier(next, q.alarms[0].at)
+	}
+	return next
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (q *Queue[T]) apply(now time.Time, o *offer[T], v Verdict) {
+	it, lane := o.item, o.item.lane
+	switch v.action {
+	case take:
+		g := lane.route.group
+		q.takes++
+		g.lastTake = q.takes
+		g.serve(&q.minShare, o)
+		g.served.add(now, it.work(), paceLife)
+		q.charge(lane.account, it.work().tokens())
+		q.charge(lane.account.parent, it.work().tokens())
+		q.Remove(it)
+		it.state = taken
+	case drop:
+		q.Remove(it)
+	case holdRoute:
+		lane.route.heldIn = q.round
+	case holdTier:
+		t := &lane.route.tiers[lane.tier]
+		t.held = true
+		q.schedule(v.until, func() { t.held = false })
+	case holdTenant:
+		q.hold(lane.account.parent.owner, lane.tier, v.until)
+	case holdUser:
+		q.hold(lane.account.owner, lane.tier, v.until)
+	case holdItem:
+		q.leave(it)
+		q.snooze(it, v.until)
+	}
+}
+
+// pick chooses among the groups' offers: the most urgent, and of those the group served longest ago.
+func (q *Queue[T]) pick() (best offer[T]) {
+	var bestRank Tier
+	var bestTake int64
+	for _, g := range q.busy {
+		o := q.offerOf(g)
+		if o.item == nil {
+			continue
+		}
+		rank := o.item.lane.tier
+		if o.due || q.takes-g.lastTake >= patience*int64(len(q.busy)) {
+			rank = Interactive
+		}
+		if best.item == nil || rank < bestRank || rank == bestRank && g.lastTake < bestTake {
+			best, bestRank, bestTake = o, rank, g.lastTake
+		}
+	}
+	return best
+}
+
+// offerOf merges a group's routes, and chooses the highest tier that is due or else the highest.
+func (q *Queue[T]) offerOf(g *group[T]) (o offer[T]) {
+	for _, r := range g.busy {
+		if r.heldIn == q.round {
+			continue
+		}
+		for tier := range r.tiers {
+			t := &r.tiers[tier]
+			if head := t.head(); head != nil && !t.held && (o.heads[tier] == nil || head.precedes(o.heads[tier])) {
+				o.heads[tier] = head
+			}
+		}
+	}
+	for tier, head := range o.heads {
+		if head == nil {
+			continue
+		}
+		if q.minShare[tier] > 0 && g.owed[tier] >= head.work().tokens() {
+			o.item, o.due = head, true
+			break
+		}
+		if o.item == nil {
+			o.item = head
+		}
+	}
+	return o
+}
+
+// precedes orders the heads of two routes in one group and tier.
+func (it *Item[T]) precedes(o *Item[T]) bool {
+	switch a, b := it.lane.account, o.lane.account; {
+	case a.parent != b.parent:
+		return a.parent.less(b.parent.key)
+	case a != b:
+		return a.less(b.key)
+	}
+	return it.turn < o.turn
+}

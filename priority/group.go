@@ -1,0 +1,162 @@
+package priority
+
+import "time"
+
+// surplusLife is the time constant with which a tier's service beyond its guaranteed share is
+// forgotten. It is long enough that a burst of urgent work behind a flowing batch finds nothing due,
+// and short enough that the share resumes within seconds of a lasting overload.
+const surplusLife = 2 * time.Second
+
+// route holds the heaps of one route. Routes and groups come from configuration and are never freed.
+type route[T any] struct {
+	name   string
+	group  *group[T]
+	count  int
+	heldIn int64 // the last round in which it was held
+	tiers  [Tiers]routeTier[T]
+}
+
+type routeTier[T any] struct {
+	branch[T]
+	held bool
+}
+
+// group is the routes that draw on one quota.
+type group[T any] struct {
+	busy     []*route[T] // those with queued items
+	tiers    [Tiers]account[T]
+	lastTake int64
+
+	owed   [Tiers]float64 // tokens of its guaranteed share that a tier has not had; negative for a surplus
+	owedAt time.Time
+
+	arrivals [Tiers]burstMeter
+	served   meter
+}
+
+// SetGroup puts a route in a group of routes that share a quota. By default a route is in the group
+// of its own name. Moving a route that has items queued costs O(all items).
+func (q *Queue[T]) SetGroup(routeName, groupName string) {
+	r, g := q.routes[routeName], q.group(groupName)
+	if r != nil && r.group == g {
+		return
+	}
+	q.routes[routeName] = newRoute(routeName, g)
+	if r == nil || r.count == 0 {
+		return
+	}
+	for tier := range q.tiers {
+		for it := q.tiers[tier].oldest; it != nil; it = it.links[ofTier].newer {
+			if it.lane.route == r {
+				q.rehome(it)
+			}
+		}
+	}
+}
+
+// rehome moves a queued item to the route that now bears its route's name.
+func (q *Queue[T]) rehome(it *Item[T]) {
+	old := it.lane
+	if it.state == ready {
+		q.leave(it)
+	}
+	q.count(it, -1)
+	q.attach(it, it.Lane())
+	q.count(it, 1)
+	q.detach(old)
+	if it.state == ready {
+		q.enter(it)
+	}
+}
+
+func (q *Queue[T]) route(name string) *route[T] {
+	if q.routes[name] == nil {
+		q.SetGroup(name, name)
+	}
+	return q.routes[name]
+}
+
+func newRoute[T any](name string, g *group[T]) *route[T] {
+	r := &route[T]{name: name, group: g}
+	for tier := range Tier(Tiers) {
+		r.tiers[tier].branch = branch[T]{account: &g.tiers[tier], route: r, tier: tier}
+	}
+	return r
+}
+
+func (q *Queue[T]) group(name string) *group[T] {
+	g := q.groups[name]
+	if g == nil {
+		g = &group[T]{}
+		for tier := range g.tiers {
+			g.tiers[tier].level = &level[T]{}
+		}
+		q.groups[name] = g
+	}
+	return g
+}
+
+// list and unlist keep rounds to the routes and groups that have items.
+func (q *Queue[T]) list(r *route[T]) {
+	g := r.group
+	if g.busy = append(g.busy, r); len(g.busy) == 1 {
+		q.busy = append(q.busy, g)
+		g.lastTake = q.takes
+	}
+}
+
+func (q *Queue[T]) unlist(r *route[T]) {
+	g := r.group
+	if g.busy = without(g.busy, r); len(g.busy) == 0 {
+		q.busy = without(q.busy, g)
+	}
+}
+
+// forget fades surpluses, and drops what is owed to tiers that have nothing to spend it on.
+func (g *group[T]) forget(now time.Time) {
+	keep := fade(now.Sub(g.owedAt), surplusLife)
+	g.owedAt = now
+	for tier, owed := range g.owed {
+		if owed < 0 {
+			g.owed[tier] *= keep
+		} else if g.tiers[tier].backlog.items == 0 {
+			g.owed[tier] = 0
+		}
+	}
+}
+
+// serve accounts for an offer that was taken. A tier earns its share only while it has a head that
+// the share does not yet cover, so one that is held back for other reasons banks nothing.
+func (g *group[T]) serve(shares *[Tiers]float64, o *offer[T]) {
+	tokens := o.item.work().tokens()
+	for tier, head := range o.heads {
+		if g.owed[tier] < 0 || head != nil && (o.due || g.owed[tier] < head.work().tokens()) {
+			g.owed[tier] += shares[tier] * tokens
+		}
+	}
+	g.owed[o.item.lane.tier] -= tokens
+}
+
+// correct accounts for extra tokens, which may be negative, used by an item of the given tier.
+func (g *group[T]) correct(shares *[Tiers]float64, tier Tier, extra float64) {
+	for t := range g.owed {
+		if g.tiers[t].backlog.items > 0 {
+			g.owed[t] += shares[t] * extra
+		}
+	}
+	g.owed[tier] -= extra
+	// Refunds for work served out of spare capacity must not turn into a claim on urgent work.
+	if extra < 0 && !g.pressed(tier) {
+		g.owed[tier] = min(g.owed[tier], max(0, g.owed[tier]+extra))
+	}
+}
+
+// pressed reports whether a tier above the given one has a backlog.
+func (g *group[T]) pressed(tier Tier) bool {
+	for t := range tier {
+		if g.tiers[t].backlog.items > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,77 @@
+package priority
+
+import (
+	"math"
+	"time"
+)
+
+// Time constants of the averages behind Ahead.
+const (
+	arrivalLife = 30 * time.Second // spans several bursts
+	paceLife    = 3 * time.Second  // soon forgets the rush from a full bucket
+)
+
+// meter is an exponentially weighted rate of work.
+type meter struct {
+	sum         work
+	first, last time.Time
+}
+
+// fade is the weight left to something of the given age.
+func fade(age, life time.Duration) float64 { return math.Exp(-float64(max(age, 0)) / float64(life)) }
+
+func (m *meter) add(now time.Time, w work, life time.Duration) {
+	if m.first.IsZero() {
+		m.first = now
+	} else {
+		w = w.plus(m.sum.times(fade(now.Sub(m.last), life)))
+	}
+	m.sum, m.last = w, now
+}
+
+// span is the weighted number of seconds that the meter has watched. It is at least least, so that
+// the first few items do not pass for a torrent.
+func (m *meter) span(now time.Time, life, least time.Duration) float64 {
+	return life.Seconds() * (1 - fade(max(now.Sub(m.first), least), life))
+}
+
+// rate is the work a second.
+func (m *meter) rate(now time.Time, life time.Duration) work {
+	if m.first.IsZero() {
+		return work{}
+	}
+	return m.sum.times(fade(now.Sub(m.last), life) / m.span(now, life, life/10))
+}
+
+// flowing reports whether work has been coming for a while and has not stopped, as opposed to a
+// batch that was handed in at once.
+func (m *meter) flowing(now time.Time) bool {
+	const gaps = 5 // a Poisson stream pauses this many mean gaps less than once in a hundred
+	return m.last.Sub(m.first) >= time.Second &&
+		now.Sub(m.last).Seconds()*m.rate(now, arrivalLife).items < gaps
+}
+
+// burstMeter also measures how unevenly tokens come, from one second to the next.
+type burstMeter struct {
+	meter
+	second  time.Time // when the current second began
+	tokens  float64   // in the current second
+	squares float64   // weighted sum of each second's tokens squared
+}
+
+func (m *burstMeter) add(now time.Time, w work) {
+	if now.Sub(m.second) >= time.Second {
+		m.squares *= fade(now.Sub(m.second), arrivalLife)
+		m.second, m.tokens = now, 0
+	}
+	m.squares += w.tokens() * (2*m.tokens + w.tokens())
+	m.tokens += w.tokens()
+	m.meter.add(now, w, arrivalLife)
+}
+
+// variance is that of the tokens in one second.
+func (m *burstMeter) variance(now time.Time) float64 {
+	mean := m.rate(now, arrivalLife).tokens()
+	square := m.squares * fade(now.Sub(m.second), arrivalLife) / m.span(now, arrivalLife, arrivalLife/10)
+	return max(0, square-mean*mean)
+}
