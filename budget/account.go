@@ -24,6 +24,8 @@ type Account struct {
 	estimator estimator
 	tiers     [batchTier + 1]tierUse
 
+	starts starts
+
 	history
 	throttle
 	crowding
@@ -43,7 +45,9 @@ func (l *Ledger) Account(name string, rule Rule, limits Limits) *Account {
 	a := l.accounts[name]
 	if a == nil {
 		a = &Account{ledger: l, name: name, stale: true}
-		a.ramp.reset()
+		if a.ramp.reset(); limits != (Limits{}) {
+			a.ramp.rate = rampKnown
+		}
 		l.accounts[name] = a
 		a.save()
 	}
@@ -64,6 +68,7 @@ func (a *Account) advance(now time.Time) {
 	for _, g := range a.gauges {
 		g.advance(now)
 	}
+	a.starts.advance(now)
 	if a.unreviewed && !now.Before(a.reviewDue) {
 		a.review(now)
 	}
@@ -124,6 +129,9 @@ func (a *Account) check(now time.Time, c *Claim, expected *tally) (d Denial) {
 			}
 			d.keep(denial)
 		}
+	}
+	if wait := a.startWait(now, c, 1); wait > 0 {
+		d.keep(Denial{Scope: Model, Kind: RPM, Limit: a.gauge(RPM, provider).limit, Need: 1, Until: now.Add(seconds(wait))})
 	}
 	if wait := a.ramp.wait(now); wait > 0 {
 		d.keep(Denial{Scope: Model, Kind: RPS, Limit: a.ramp.rate, Need: 1, Until: now.Add(seconds(wait))})
@@ -199,12 +207,15 @@ func (a *Account) take(now time.Time, r *Reservation) {
 			g.take(now, a.amount(g.kind, &r.tally))
 			a.ledger.touch(&g.meter)
 			if g.role == provider {
-				r.predicted[kindIndex(g.kind)] = float32(g.used)
+				r.predicted[kindIndex(g.kind)] = float32(g.used - g.credit)
 			}
 		}
 	}
 	a.ramp.take(now)
-	a.calls = append(a.calls, &r.call)
+	if a.rule.FixedWindow {
+		a.starts.add(now, r.tier)
+	}
+	a.calls, a.unstudied, r.waiting = append(a.calls, &r.call), append(a.unstudied, &r.call), true
 }
 
 func (a *Account) settle(now time.Time, c *call, actual tally, o *Outcome) {
@@ -218,6 +229,7 @@ func (a *Account) settle(now time.Time, c *call, actual tally, o *Outcome) {
 	case Succeeded:
 		if o.HasUsage {
 			a.estimator.learn(c.size, o.Usage, now.Sub(c.sent))
+			c.measured = !c.size.NoOutput
 		}
 		a.mute = !a.read(now, c, o.Readings) && !c.read
 		a.accepted(now, c)
@@ -226,6 +238,7 @@ func (a *Account) settle(now time.Time, c *call, actual tally, o *Outcome) {
 	case RateLimited:
 		a.refused(now, c, &asked, o)
 	}
+	a.learnInOrder(now, c)
 	if now.Sub(a.saved) >= time.Second {
 		a.save()
 	}
@@ -235,8 +248,7 @@ func (a *Account) settle(now time.Time, c *call, actual tally, o *Outcome) {
 // rebook changes what a call is counted as, on the gauges that still count it.
 func (a *Account) rebook(c *call, t tally) {
 	for _, g := range a.gauges {
-		if !g.applies(c.tier) || g.role == pace && t.requests == c.tally.requests ||
-			c.serial <= g.anchor.serial || c.sent.Before(g.opened) {
+		if !g.applies(c.tier) || c.serial <= g.anchor.serial || c.sent.Before(g.opened) {
 			continue
 		}
 		if change := a.amount(g.kind, &t) - a.amount(g.kind, &c.tally); change != 0 {

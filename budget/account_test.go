@@ -55,7 +55,7 @@ func TestUselessAndStaleHeadersAreIgnored(t *testing.T) {
 
 func TestLowerTiersLeaveAReserve(t *testing.T) {
 	withLeader(t, budget.Options{}, func(l *leader) {
-		a := l.warm(l.Account("a", budget.OpenAIRule(), budget.Limits{TPM: 50_500}))
+		a := l.warm(l.Account("a", budget.OpenAIRule(), budget.Limits{TPM: 51_000}))
 		urgent, batch := budget.Claim{Account: a, Size: sized(1000, 0)}, budget.Claim{Account: a, Size: sized(1000, 0), Tier: 2}
 		l.admit(urgent)
 		equal(l.t, "batch", l.fill(batch), 39)
@@ -65,7 +65,7 @@ func TestLowerTiersLeaveAReserve(t *testing.T) {
 		equal(l.t, "urgent", l.fill(urgent), 9)
 
 		time.Sleep(time.Minute)
-		l.admit(budget.Claim{Account: a, Size: sized(50_500, 0), Tier: 2}) // the whole limit still fits
+		l.admit(budget.Claim{Account: a, Size: sized(51_000, 0), Tier: 2}) // the whole limit still fits
 		time.Sleep(5 * time.Minute)
 		equal(l.t, "batch, with no urgent work about", l.fill(batch), 50)
 	})
@@ -73,7 +73,7 @@ func TestLowerTiersLeaveAReserve(t *testing.T) {
 
 func TestWindowReleasesItsReserveBeforeItResets(t *testing.T) {
 	withLeader(t, budget.Options{}, func(l *leader) {
-		a := l.warm(l.Account("a", budget.AzureRule(), budget.Limits{TPM: 50_500}))
+		a := l.warm(l.Account("a", budget.AzureRule(), budget.Limits{TPM: 51_000}))
 		batch := budget.Claim{Account: a, Size: sized(1000, 0), Tier: 2}
 		l.admit(budget.Claim{Account: a, Size: sized(1000, 0)})
 		time.Sleep(30 * time.Second)

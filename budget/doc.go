@@ -19,7 +19,7 @@
 // remainder out under each way of charging shows which one the provider follows.
 //
 // A margin covers what is still wrong. It starts at a tenth of the limit and
-// fades to half a percent, plus the worst recent error in a predicted level.
+// fades to a hundredth, plus the worst recent error in a predicted level.
 //
 // With no headers, a 429 marks a moment when the bucket was empty, and what was
 // accepted between two such moments is its refill.

@@ -70,7 +70,7 @@ func (m mean) toward(prior, weight float64) float64 {
 type estimator struct {
 	Guessed, Input, Cached mean    // Size.Input, and the real input and cache reads of the same calls
 	WorstRatio             float64 // of real to guessed input, lately
-	Output, OutputSquare   mean
+	Typical                mean    // output
 	Classes                [sizeClasses]mean
 	Longest                float64
 
@@ -79,7 +79,7 @@ type estimator struct {
 	CapError, SizeError mean
 
 	// Latency in seconds, and its moments against output.
-	Latency, LatencySquare, Product mean
+	Latency, LatencySquare, Output, OutputSquare, Product mean
 }
 
 // classOf puts sizes in half octaves, from under 181 tokens to over 5,792.
@@ -107,7 +107,7 @@ func (e *estimator) cachedShare() float64 {
 }
 
 func (e *estimator) classOutput(class int) float64 {
-	return e.Classes[class].toward(e.Output.toward(priorOutput, 2), 4)
+	return e.Classes[class].toward(e.Typical.toward(priorOutput, 8), 4)
 }
 
 func (e *estimator) capFill() float64 {
@@ -132,8 +132,23 @@ func (e *estimator) output(s Size) float64 {
 	}
 }
 
+// caution is added to an expected output until enough answers have been seen,
+// since too much is easier to undo than too little.
+func (e *estimator) caution(s Size, output float64) float64 {
+	if s.NoOutput {
+		return 0
+	}
+	high := max(2*priorOutput, 1.5*output)
+	if s.MaxOutput > 0 {
+		high = min(high, float64(s.MaxOutput))
+	}
+	seen := e.Typical.N / 40
+	return (high - output) / (1 + seen*seen)
+}
+
 func (e *estimator) expect(s Size) tally {
 	t := tally{requests: 1, input: float64(s.Input) * e.inputRatio(), output: e.output(s), cap: float64(s.MaxOutput)}
+	t.output += e.caution(s, t.output)
 	t.cached = t.input * e.cachedShare()
 	t.larger = max(t.cap, float64(s.Chars)/charsPerToken)
 	if s.Chars == 0 {
@@ -158,33 +173,38 @@ func (e *estimator) bill(s Size, p Price) bill {
 	return b
 }
 
+// How many calls the estimator's averages remember.
+const longMemory, shortMemory, classMemory = 2000, 400, 150
+
+func (e *estimator) learnOutput(s Size, out float64) {
+	class := classOf(s.Input)
+	if limit := float64(s.MaxOutput); limit > 0 {
+		e.CapError.add(math.Abs(e.capFill()*limit-out), shortMemory)
+		e.SizeError.add(math.Abs(min(e.classOutput(class), limit)-out), shortMemory)
+		e.Cap.add(limit, longMemory)
+		e.CappedOutput.add(out, longMemory)
+	}
+	e.Typical.add(out, longMemory)
+	e.Classes[class].add(out, classMemory)
+	e.Longest = max(out, e.Longest*(1-1.0/longMemory))
+}
+
+// learn takes all but the size of the output, which learnOutput takes in order of admission.
 func (e *estimator) learn(s Size, u Usage, latency time.Duration) {
-	const long, short = 2000, 400
 	if s.Input > 0 && u.Input > 0 {
-		e.Guessed.add(float64(s.Input), short)
-		e.Input.add(float64(u.Input), short)
-		e.Cached.add(float64(u.CacheRead), short)
+		e.Guessed.add(float64(s.Input), shortMemory)
+		e.Input.add(float64(u.Input), shortMemory)
+		e.Cached.add(float64(u.CacheRead), shortMemory)
 		// A few tokens of framing make a tiny prompt's ratio say nothing of a large one's.
 		ratio := float64(u.Input) / float64(max(s.Input, min(u.Input, 64)))
-		e.WorstRatio = max(ratio, e.WorstRatio+(ratio-e.WorstRatio)/short)
+		e.WorstRatio = max(ratio, e.WorstRatio+(ratio-e.WorstRatio)/shortMemory)
 	}
 	out, took := float64(u.Output), latency.Seconds()
-	if !s.NoOutput {
-		class := classOf(s.Input)
-		if limit := float64(s.MaxOutput); limit > 0 {
-			e.CapError.add(math.Abs(e.capFill()*limit-out), short)
-			e.SizeError.add(math.Abs(min(e.classOutput(class), limit)-out), short)
-			e.Cap.add(limit, long)
-			e.CappedOutput.add(out, long)
-		}
-		e.Classes[class].add(out, short)
-		e.Longest = max(out, e.Longest*(1-1.0/long))
-	}
-	e.Output.add(out, long)
-	e.OutputSquare.add(out*out, long)
-	e.Latency.add(took, long)
-	e.LatencySquare.add(took*took, long)
-	e.Product.add(out*took, long)
+	e.Output.add(out, longMemory)
+	e.OutputSquare.add(out*out, longMemory)
+	e.Latency.add(took, longMemory)
+	e.LatencySquare.add(took*took, longMemory)
+	e.Product.add(out*took, longMemory)
 }
 
 func (e *estimator) outputVariance() float64 {

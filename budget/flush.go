@@ -105,7 +105,7 @@ func (l *Ledger) takeTentative() []*Reservation {
 // but an account's whole level, since headers correct it here.
 func (l *Ledger) update(now time.Time, m *meter) Update {
 	m.drain(now)
-	u := Update{Key: m.key, Rate: m.rate, Cap: m.limit, Add: m.delta, Floor: m.used}
+	u := Update{Key: m.key, Rate: m.rate, Cap: m.limit + m.credit, Add: m.delta, Floor: m.used}
 	u.Overwrite = m.quota == nil && m.generation != 0
 	switch {
 	case m.rate > 0:

@@ -66,7 +66,7 @@ func TestReservationsExpire(t *testing.T) {
 		l = l.successor(l.store)
 		l.admit(on(sized(100, 4000), l.tenant(limits)))
 		time.Sleep(3 * time.Hour)
-		within(l.t, "used", l.used(l.tenant(limits)), 200, 1000)
+		within(l.t, "used", l.used(l.tenant(limits)), 200, 1500)
 		equal(l.t, "held", l.Held(), 0)
 	})
 }

@@ -21,7 +21,6 @@ func (p *prospect) consider(k Kind, expected, p95 float64) {
 // queue is the work that stands between a claim and its admission.
 type queue struct {
 	work      tally // ahead of the claim, and the claim itself
-	own       tally
 	arriving  tally // a second
 	estimator *estimator
 }
@@ -31,9 +30,10 @@ func (l *Ledger) queue(now time.Time, c *Claim, ahead, arriving *Load) queue {
 		c.Account.advance(now)
 	}
 	e := l.estimatorOf(c)
-	q := queue{work: e.reprice(ahead, c.Price), own: e.bill(c.Size, c.Price).expected, arriving: e.reprice(arriving, c.Price), estimator: e}
-	q.work.add(&q.own, 1)
-	q.work.usd += q.own.usd
+	q := queue{work: e.reprice(ahead, c.Price), arriving: e.reprice(arriving, c.Price), estimator: e}
+	own := e.bill(c.Size, c.Price).expected
+	q.work.add(&own, 1)
+	q.work.usd += own.usd
 	return q
 }
 
@@ -46,7 +46,7 @@ func (q *queue) doubt(k Kind, need, output float64) float64 {
 	e := q.estimator
 	doubt := (need - output) * (0.01 + 0.3/math.Sqrt(1+e.Input.N))
 	if output > 0 {
-		doubt += output*(0.08+2/math.Sqrt(1+e.Output.N)) + 1.65*math.Sqrt(q.work.requests*e.outputVariance())
+		doubt += output*(0.08+2/math.Sqrt(1+e.Typical.N)) + 1.65*math.Sqrt(q.work.requests*e.outputVariance())
 	}
 	return doubt
 }
@@ -83,6 +83,8 @@ func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
 	p.consider(a.pauseKind(), paused, paused)
 	ramp := paused + a.ramp.waitFor(now, q.work.requests)
 	p.consider(RPS, ramp, ramp*1.2)
+	starts := a.startWait(now, c, int(math.Round(q.work.requests)))
+	p.consider(RPM, starts, starts*1.02)
 	for _, g := range a.gauges {
 		if !g.applies(c.Tier) {
 			continue
@@ -98,8 +100,12 @@ func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
 			}
 			return g.forecast(now, need, inflow, reserve)
 		}
+		_, padding := a.split(a.charge, g.kind, &tally{output: a.padding, cap: 1})
+		if q.work.requests > 1 {
+			need -= padding
+		}
 		expected := wait(need, inflow)
-		high := wait(need+q.doubt(g.kind, need, later), inflow*1.25+g.neighbour/4)
+		high := wait(need+padding+q.doubt(g.kind, arrival+later, later), inflow*1.25+g.neighbour/4)
 		if expected > 0 {
 			high += 0.01*expected + 0.25 + (g.surprise+2*a.amount(g.kind, &q.arriving)*math.Sqrt(expected))/g.fullRate()
 		}
@@ -125,7 +131,6 @@ func (g *gauge) forecast(now time.Time, need, inflow float64, reserve fade) floa
 		return wait
 	}
 	steady, _ := g.margin(now)
-	inflow += g.neighbour
 	return left + windows(need-max(0, g.limit-steady-g.used-inflow*left), g.limit-steady, inflow, g.kind)
 }
 

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	openingMargin = 0.10  // share of a limit left unused until the provider has answered
-	leastMargin   = 0.005 // and once its answers hold no surprises
-	marginFade    = 15    // seconds from one to the other
+	openingMargin = 0.10 // share of a limit left unused until the provider has answered
+	leastMargin   = 0.01 // and once its answers hold no surprises
+	mostSurprise  = 0.05 // the most that surprises add to that
+	marginFade    = 15   // seconds from the opening margin to the least
 )
 
 // role is why an account has a gauge.
@@ -22,6 +23,12 @@ const (
 	ceiling    role = "ceiling"  // a configured limit below the provider's
 	batchShare role = "batch"    // the batch tier's share of a daily limit
 	pace       role = "pace"     // spreads calls out, where a minute's worth may not go at once
+)
+
+// Seconds' worth that may go at once when pacing: at first, and after a further 429.
+const (
+	looseDepth = 0.25
+	tightDepth = 0.03
 )
 
 const providerKinds = 7
@@ -49,6 +56,8 @@ type gauge struct {
 	window bool           // resets at ends instead of refilling
 	zone   *time.Location // of a window that is a calendar day
 	opened time.Time      // start of the current window
+	early  time.Time      // the provider's window may end as soon as this
+	spill  float64        // taken since then, and so counted in the next window too
 	belief belief
 	unsure time.Time // the opening margin has faded by then; zero before any answer
 
@@ -69,7 +78,7 @@ func (g *gauge) fullRate() float64 { return g.limit / g.kind.period().Seconds() 
 func (g *gauge) setLimit(limit float64) {
 	g.limit, g.rate = limit, 0
 	if !g.window {
-		g.rate = max(g.fullRate()-g.neighbour, g.fullRate()/20)
+		g.rate = max(g.fullRate()-g.neighbour, g.fullRate()/5)
 	}
 }
 
@@ -84,7 +93,13 @@ func (g *gauge) advance(now time.Time) {
 		g.ends = periodEnd(now, g.kind, g.zone)
 	case !g.ends.IsZero() && !now.Before(g.ends):
 		// The next window may start now or with the next call; the later is safe.
-		g.used, g.opened, g.ends, g.anchor = 0, g.ends, time.Time{}, anchor{}
+		if g.used = g.spill; now.Sub(g.ends) > g.kind.period() {
+			g.used = 0
+		}
+		g.opened, g.ends, g.early, g.spill, g.anchor = g.ends, time.Time{}, time.Time{}, 0, anchor{}
+		if g.used > 0 {
+			g.take(now, 0)
+		}
 		g.doubt(now)
 	}
 }
@@ -95,6 +110,9 @@ func (g *gauge) doubt(now time.Time) { g.unsure = now.Add(marginFade * time.Seco
 func (g *gauge) take(now time.Time, amount float64) {
 	if g.window && g.ends.IsZero() {
 		g.ends = now.Add(g.kind.period() + windowSlack)
+	}
+	if !g.early.IsZero() && now.After(g.early) {
+		g.spill += amount
 	}
 	g.used += amount
 }
@@ -113,7 +131,7 @@ func (f fade) at(t float64) float64 {
 // and a part that fades as the provider answers.
 func (g *gauge) margin(now time.Time) (float64, fade) {
 	if g.role != provider || g.kind == RPS {
-		return 0, fade{}
+		return -g.credit, fade{}
 	}
 	scale := g.limit
 	if g.kind.period() == day {
@@ -126,9 +144,10 @@ func (g *gauge) margin(now time.Time) (float64, fade) {
 	if g.window && !g.ends.IsZero() {
 		opening.end = min(opening.end, g.ends.Sub(now).Seconds()-3)
 	}
-	steady := leastMargin*scale + min(g.surprise, openingMargin*scale)
-	if g.window && g.kind.countsRequests() {
-		steady = math.Floor(steady) // no refill would ever make up a fraction of a request
+	steady := leastMargin*scale + min(g.surprise, mostSurprise*scale) - g.credit
+	if g.window {
+		// No refill makes up for a window's margin, and each window starts from a known level.
+		steady = math.Floor(steady - leastMargin*scale/2)
 	}
 	return steady, opening
 }
@@ -205,7 +224,8 @@ func (a *Account) build(now time.Time) {
 		}
 		if learned.Depth > 0 {
 			rate := own.fullRate() * (1 - learned.Slowdown)
-			keep(k, pace, learned.Depth*rate+a.typical(k)).rate = rate
+			typical := a.typical()
+			keep(k, pace, learned.Depth*rate+a.amount(k, &typical)).rate = rate
 		}
 	}
 	if a.limits.Burst > 0 {
@@ -214,10 +234,11 @@ func (a *Account) build(now time.Time) {
 	a.gauges = gauges
 }
 
-// typical is the charge of an average recent call.
-func (a *Account) typical(k Kind) float64 {
+// typical is an average recent call.
+func (a *Account) typical() tally {
 	t := a.estimator.expect(Size{Input: int64(a.estimator.Guessed.Value), MaxOutput: int64(a.estimator.Cap.Value)})
-	return a.amount(k, &t)
+	t.output = a.estimator.Typical.toward(priorOutput, 1)
+	return t
 }
 
 // ensure finds or adds a gauge. A new one has no limit until build gives it one.

@@ -36,7 +36,10 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 		}
 		told = true
 		if c.serial > g.anchor.serial && !c.read && !c.sent.Before(a.forgotten) && !c.sent.Before(g.opened) {
-			g.observe(now, c, r)
+			g.observe(c, r)
+			if g.window && g.zone == nil && r.Reset > 0 {
+				a.observeReset(g, c, r.Reset)
+			}
 			a.unreviewed = true
 		}
 	}
@@ -47,12 +50,10 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 	return told
 }
 
-func (g *gauge) observe(now time.Time, c *call, r Reading) {
+func (g *gauge) observe(c *call, r Reading) {
 	used, half := g.limit-float64(r.Remaining), float64(r.Rounding)/2
 	p := anchor{serial: c.serial, at: c.sent, low: used - half, high: used + half}
-	if g.window {
-		g.observeReset(now, c, r.Reset)
-	} else {
+	if !g.window {
 		p.low = min(p.low, used-1) // a bucket holds fractions that its header drops
 		if debt := (r.Reset - time.Second).Seconds() * g.fullRate(); r.Remaining == 0 && debt > p.high && debt < 2*g.limit {
 			p.low, p.high = debt, debt+g.fullRate() // overdrawn, which only the reset shows
@@ -63,22 +64,29 @@ func (g *gauge) observe(now time.Time, c *call, r Reading) {
 		g.surprise *= math.Exp(-c.sent.Sub(g.anchor.at).Seconds() / surpriseMemory)
 	}
 	if predicted := float64(c.predicted[kindIndex(g.kind)]); predicted > g.limit/2 && c.serial > g.informed {
-		g.surprise = max(g.surprise, p.low-predicted)
+		g.surprise = min(max(g.surprise, p.low-predicted), openingMargin*g.limit)
 	}
 	g.anchor = p
 }
 
 // observeReset narrows down when a window ends. Resets come in whole seconds,
-// so the earliest that any call was told is the closest.
-func (g *gauge) observeReset(now time.Time, c *call, reset time.Duration) {
-	if reset <= 0 || g.zone != nil {
-		return
+// so each call bounds it from both sides.
+func (a *Account) observeReset(g *gauge, c *call, reset time.Duration) {
+	early, ends := c.sent.Add(reset-time.Second-windowSlack), c.sent.Add(reset+windowSlack)
+	if g.early.IsZero() || early.After(g.ends) {
+		g.early, g.ends, g.spill = early, ends, 0
+		for _, sent := range a.calls { // a slow answer may come after its window has ended
+			if sent.sent.After(early) {
+				g.spill += a.amount(g.kind, &sent.tally)
+			}
+		}
 	}
-	ends := c.sent.Add(reset + windowSlack)
-	if g.ends.IsZero() || ends.Before(g.ends) || ends.Sub(g.ends) > 1500*time.Millisecond {
+	if ends.Before(g.ends) {
 		g.ends = ends
 	}
-	g.at = now
+	if early.After(g.early) {
+		g.early = early
+	}
 }
 
 // firstAnswer starts the opening margin fading.

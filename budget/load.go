@@ -48,7 +48,7 @@ func (l Load) plus(m *Load, f float64) Load {
 func (a *Account) Load(s Size) Load {
 	t := a.estimator.expect(s)
 	l := Load{
-		Requests: 1, Input: t.input, Output: t.output, UpFront: t.larger,
+		Requests: 1, Input: t.input, Output: a.estimator.output(s), UpFront: t.larger,
 		rawInput: float64(s.Input), rawLarger: t.larger, rawCap: t.cap,
 	}
 	if a.charge == SumUpFront {

@@ -14,12 +14,13 @@ const forever = 365 * 24 * 3600.0
 
 // meter mirrors one level in the store.
 type meter struct {
-	key   string
-	kind  Kind
-	limit float64
-	rate  float64   // refill a second; 0 for a counter that resets at ends
-	ends  time.Time // zero for a bucket
-	share bool      // counts the batch tier alone
+	key    string
+	kind   Kind
+	limit  float64
+	credit float64   // how far past limit takes may go
+	rate   float64   // refill a second; 0 for a counter that resets at ends
+	ends   time.Time // zero for a bucket
+	share  bool      // counts the batch tier alone
 
 	used float64
 	at   time.Time

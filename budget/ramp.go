@@ -7,7 +7,9 @@ import (
 
 const (
 	rampStart = 8     // calls a second before the provider has answered
-	rampOpen  = 40    // and once it has
+	rampKnown = 20    // the same, when its limits are configured
+	rampBlind = 150   // the most, until it has answered
+	rampOpen  = 40    // and once it has answered
 	rampStep  = 2     // calls a second gained with each call sent
 	rampCreep = 0.005 // the same, after a provider has asked for slower growth
 	rampTop   = 1e6
@@ -18,17 +20,17 @@ const (
 // wrong limit or level is found at the price of a few calls, not of a whole burst.
 type ramp struct {
 	rate, step float64
-	burst      float64
+	burst, top float64
 	debt       float64 // calls sent ahead of the rate, as of at
 	at         time.Time
 	recent     float64 // calls a second lately, as of at
 	slowUntil  time.Time
 }
 
-func (r *ramp) reset() { r.rate, r.step, r.burst = rampStart, rampStep, 1 }
+func (r *ramp) reset() { r.rate, r.step, r.burst, r.top = rampStart, rampStep, 1, rampBlind }
 
 func (r *ramp) open() {
-	r.rate, r.burst = max(r.rate, rampOpen), 8
+	r.rate, r.burst, r.top = max(r.rate, rampOpen), 8, rampTop
 }
 
 func (r *ramp) owed(now time.Time) float64 {
@@ -57,7 +59,7 @@ func (r *ramp) take(now time.Time) {
 	if r.step < rampStep && now.After(r.slowUntil) {
 		r.step = rampStep
 	}
-	r.rate = min(r.rate+r.step, rampTop)
+	r.rate = min(r.rate+r.step, r.top)
 }
 
 // reward widens faster where answers are quick, since mistakes there are found quickly too.
@@ -70,6 +72,11 @@ func (r *ramp) narrow() {
 	if r.step == rampStep {
 		r.rate, r.burst, r.debt = max(rampStart, min(r.rate, r.recent)), 1, 0
 	}
+}
+
+// ease spreads out the calls that a correction has made room for, in case it is wrong.
+func (r *ramp) ease() {
+	r.rate, r.burst = min(r.rate, max(rampBlind, 2*r.recent)), min(r.burst, 2)
 }
 
 // slow halves the rate and climbs gently from there.

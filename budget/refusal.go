@@ -85,7 +85,7 @@ func (a *Account) refused(now time.Time, c *call, asked *tally, o *Outcome) {
 		case o.Kind == Concurrency:
 			a.crowd = max(1, float64(a.running)*0.9)
 		case told || a.answersWithHeaders(now):
-			a.explain(now, asked, o.Kind)
+			a.explain(now, asked, o.Kind, told)
 		default:
 			a.infer(now, o.Kind)
 		}
@@ -108,17 +108,22 @@ func (a *Account) answersWithHeaders(now time.Time) bool {
 
 // explain finds the cause of a 429 from a provider that tells its levels. If no
 // meter was spent, it enforces one over less than a minute.
-func (a *Account) explain(now time.Time, asked *tally, named Kind) {
+func (a *Account) explain(now time.Time, asked *tally, named Kind, told bool) {
+	full := 0.99
+	if !told {
+		full = 0.8 // the levels are older than this refusal
+	}
 	var suspect *gauge
 	var ahead float64 // seconds' worth that the suspect was ahead of an even pace
 	for _, g := range a.gauges {
 		if g.role != provider {
 			continue
 		}
-		if max(g.used, g.anchor.high)+a.amount(g.kind, asked) > g.limit*0.99 {
+		if max(g.used, g.anchor.high)+a.amount(g.kind, asked) > g.limit*full {
+			g.surprise += 1.5 * leastMargin * g.limit
 			return
 		}
-		if g.kind.period() != time.Minute || named != "" && named.countsRequests() != g.kind.countsRequests() {
+		if !a.couldMean(named, g) {
 			continue
 		}
 		lead := (g.used + a.amount(g.kind, asked)) / g.fullRate()
@@ -129,19 +134,22 @@ func (a *Account) explain(now time.Time, asked *tally, named Kind) {
 			suspect, ahead = g, lead
 		}
 	}
-	if ahead < 0.9 {
-		return
+	if ahead < 0.9 || ahead > 15 && a.episodes < 3 {
+		return // a passing fault is likelier
 	}
-	if b := &suspect.belief; b.Depth == 0 {
-		b.Depth = 0.25
-	} else if b.Depth > 0.03 {
-		b.Depth = 0.02
-	} else {
+	if b := &suspect.belief; b.Depth == 0 && !suspect.window {
+		b.Depth = looseDepth
+	} else if b.Depth != tightDepth {
+		b.Depth, b.Slowdown = tightDepth, 0.01
+	} else if a.coming <= a.pipeline(suspect) || a.pipeline(suspect) == 0 {
+		// Otherwise the calls sent before pacing began are still being paid for.
 		b.Slowdown = min(0.5, b.Slowdown+0.02)
 	}
 	a.build(now)
 	if g := a.gauge(suspect.kind, pace); g != nil {
-		g.used = g.limit
+		// Let the provider's short bucket refill a little, as a margin.
+		_, coming := a.split(a.charge, g.kind, &tally{output: a.coming, cap: 1})
+		g.used = g.limit + 0.4*g.rate + coming
 	}
 }
 
@@ -180,7 +188,8 @@ func (a *Account) infer(now time.Time, named Kind) {
 		limit *= 0.95
 	}
 	if configured := a.limits.of(g.kind); configured == 0 || limit < configured {
-		g.belief.Told, g.belief.Inferred = 0, max(limit, a.typical(g.kind), 1)
+		typical := a.typical()
+		g.belief.Told, g.belief.Inferred = 0, max(limit, a.amount(g.kind, &typical), 1)
 	}
 	a.build(now)
 	g.used, g.unsure = g.limit, now
@@ -188,17 +197,28 @@ func (a *Account) infer(now time.Time, named Kind) {
 	a.ledger.touch(&g.meter)
 }
 
+// couldMean reports whether a 429 that named a kind, or none, may be about the minute's gauge g.
+func (a *Account) couldMean(named Kind, g *gauge) bool {
+	switch {
+	case g.kind.period() != time.Minute:
+		return false
+	case named == "" || named == g.kind:
+		return true
+	default:
+		return named.countsRequests() == g.kind.countsRequests() && a.gauge(named, provider) == nil
+	}
+}
+
 // likeliest is the minute's meter that a 429 with no headers is about.
 func (a *Account) likeliest(named Kind) Kind {
 	var fullest *gauge
 	for _, g := range a.gauges {
-		if g.role == provider && g.kind.period() == time.Minute && (named == "" || named.countsRequests() == g.kind.countsRequests()) &&
-			(fullest == nil || g.used/g.limit > fullest.used/fullest.limit) {
+		if g.role == provider && a.couldMean(named, g) && (fullest == nil || g.used/g.limit > fullest.used/fullest.limit) {
 			fullest = g
 		}
 	}
 	switch {
-	case fullest != nil && (named == "" || a.gauge(named, provider) == nil):
+	case fullest != nil:
 		return fullest.kind
 	case named == TPM || named == ITPM || named == OTPM:
 		return named

@@ -8,8 +8,9 @@ import (
 
 const (
 	surpriseMemory  = 20.0 // seconds over which an error stops widening the margin
-	neighbourMemory = 15.0 // seconds over which others' use of the account is averaged
+	neighbourMemory = 30.0 // seconds over which others' use of the account is averaged
 	raiseTime       = 1.0  // seconds over which good news is believed
+	chargeLag       = 0.5  // seconds by which a provider's count of output may trail
 	anchorLife      = 2 * time.Minute
 )
 
@@ -22,20 +23,25 @@ type call struct {
 	tier      int
 	tally     tally                  // as now counted on the gauges
 	predicted [providerKinds]float32 // levels used, as it was admitted
+	measured  bool                   // its output is the provider's own count
+	waiting   bool                   // it is among the unstudied
 	read      bool                   // its headers have been seen
 
-	start, length float64 // scratch for review: seconds from now, and seconds long
+	start, first, last float64 // for review, in seconds from now: when it left, and its first and last token
 }
 
 // history is the calls that are running or that no header has yet accounted for.
 type history struct {
 	calls      []*call
+	unstudied  []*call   // see learnInOrder
 	forgotten  time.Time // calls that ended before this are dropped
 	answered   bool
 	mute       bool // the last answer had no headers
 	unreviewed bool
 	reviewed   time.Time
 	reviewDue  time.Time
+	coming     float64          // output that running calls have yet to produce
+	padding    float64          // output counted for them out of caution
 	misfit     [charges]float64 // how badly each way of charging explains the headers
 }
 
@@ -62,6 +68,10 @@ func (a *Account) review(now time.Time) {
 	}
 	horizon := now
 	for _, g := range a.gauges {
+		if _, later := a.split(a.charge, g.kind, &tally{output: a.coming, cap: 1}); !g.window && g.role != ceiling {
+			// Output is charged as it comes, and the bucket refills meanwhile.
+			g.credit = 0.95 * min(later, a.pipeline(g))
+		}
 		if g.role != provider {
 			continue
 		}
@@ -71,7 +81,7 @@ func (a *Account) review(now time.Time) {
 		}
 		a.calibrate(now, g)
 		level := a.replay(now, g)
-		half := (g.anchor.high - g.anchor.low) / 2
+		half, before := (g.anchor.high-g.anchor.low)/2, g.used
 		switch {
 		case g.informed == 0:
 			g.used, g.informed = level+half, a.ledger.serial
@@ -80,12 +90,22 @@ func (a *Account) review(now time.Time) {
 		case g.used > level+half:
 			g.used -= (g.used - level - half) * min(1, elapsed/raiseTime)
 		}
+		if before > g.limit/2 && before-g.used > g.limit/400 {
+			a.ramp.ease()
+		}
 		a.ledger.touch(&g.meter)
 		if g.mark.at.Before(horizon) {
 			horizon = g.mark.at
 		}
 	}
 	a.forget(now, horizon)
+}
+
+// pipeline is the output still to come when calls go steadily at g's rate.
+func (a *Account) pipeline(g *gauge) float64 {
+	typical := a.typical()
+	arrival, later := a.split(a.charge, g.kind, &typical)
+	return a.estimator.Latency.Value * g.rate * later / max(arrival+later, 1)
 }
 
 func (a *Account) forget(now, horizon time.Time) {
@@ -101,39 +121,67 @@ func (a *Account) forget(now, horizon time.Time) {
 	a.calls = slices.DeleteFunc(a.calls, func(c *call) bool { return !c.ended.IsZero() && c.ended.Before(horizon) })
 }
 
+// learnInOrder shows the estimator outputs in the order that their calls left.
+// In the order they end, short answers come first, and after a burst would
+// make everything look cheap. Only a straggler is not waited for.
+func (a *Account) learnInOrder(now time.Time, ended *call) {
+	if ended.measured && !ended.waiting {
+		a.estimator.learnOutput(ended.size, ended.tally.output)
+	}
+	patience := 5 + 8*a.estimator.Latency.Value
+	for len(a.unstudied) > 0 {
+		c := a.unstudied[0]
+		if c.ended.IsZero() && now.Sub(c.sent).Seconds() < patience {
+			return
+		}
+		if c.waiting = false; c.measured {
+			a.estimator.learnOutput(c.size, c.tally.output)
+		}
+		a.unstudied[0], a.unstudied = nil, a.unstudied[1:]
+	}
+}
+
 // reestimate counts running calls by what has been learned since they left. A
 // call that has run long has a long answer.
 func (a *Account) reestimate(now time.Time) {
 	lead, perToken := a.estimator.speed()
+	a.coming, a.padding = 0, 0
 	for _, c := range a.calls {
 		c.start = c.sent.Sub(now).Seconds()
+		if c.first = c.start; perToken > 0 {
+			c.first += lead
+		}
 		if !c.ended.IsZero() {
-			c.length = c.ended.Sub(c.sent).Seconds()
+			c.last = c.ended.Sub(now).Seconds()
 			continue
 		}
 		t := a.estimator.expect(c.size)
 		t.usd = c.tally.usd
+		likely := a.estimator.output(c.size)
 		if perToken > 0 && !c.size.NoOutput {
 			most := max(guessedCap, a.estimator.Longest)
 			if t.cap > 0 {
 				most = t.cap
 			}
-			t.output = min(most, max(t.output, (-c.start-lead)/perToken+t.output/4))
+			likely = min(most, max(likely, (-c.start-lead)/perToken+likely/4))
+			t.output = max(t.output, likely)
 		}
-		c.length = max(-c.start, lead+perToken*t.output)
+		c.last = max(0.01, c.start+lead+perToken*t.output)
+		a.coming += t.output * (1 - c.produced(0))
+		a.padding += t.output - likely
 		a.rebook(c, t)
 	}
 }
 
-// produced is the share of a call's output that existed t seconds from now.
+// produced is the share of a call's output that had been charged t seconds from now.
 func (c *call) produced(t float64) float64 {
 	switch {
-	case t <= c.start:
-		return 0
-	case t >= c.start+c.length:
+	case t >= c.last:
 		return 1
+	case t-chargeLag <= c.first:
+		return 0
 	default:
-		return (t - c.start) / c.length
+		return (t - chargeLag - c.first) / (c.last - c.first)
 	}
 }
 
@@ -149,9 +197,6 @@ func (a *Account) replay(now time.Time, g *gauge) float64 {
 		}
 		used = max(0, used-g.rate*(c.start-at)) + arrival + later
 		at = c.start
-	}
-	if g.window {
-		return used - g.neighbour*anchored
 	}
 	return max(0, used+g.rate*at)
 }
@@ -194,19 +239,23 @@ func (a *Account) calibrate(now time.Time, g *gauge) {
 			}
 		}
 	}
+	// While Weir sends far more than the refill, its own errors drown a neighbour.
+	weight := math.Pow(min(1, 2*g.fullRate()*span/max(own[a.charge], 1)), 2)
 	for charge := range charges {
 		extra := to.used() - from.used() + refill - own[charge]
 		if g.kind == TPM {
 			miss := extra - span*max(0, g.unexplained[charge])/(g.watched+1)
-			a.misfit[charge] = a.misfit[charge]*math.Sqrt(decay) + math.Abs(miss)
+			a.misfit[charge] = a.misfit[charge]*decay + math.Abs(miss)
 		}
-		g.unexplained[charge] = g.unexplained[charge]*decay + extra
+		g.unexplained[charge] = g.unexplained[charge]*decay + weight*extra
 	}
-	g.watched = g.watched*decay + span
+	g.watched = g.watched*decay + weight*span
 	if best := Charge(slices.Index(a.misfit[:], slices.Min(a.misfit[:]))); a.misfit[best] < 0.6*a.misfit[a.charge] && a.misfit[a.charge] > g.limit/100 {
 		a.charge = best
 		a.save()
 	}
-	g.neighbour = max(0, g.unexplained[a.charge]) / (g.watched + 1)
-	g.setLimit(g.limit)
+	if !g.window { // a window goes to whoever comes first
+		g.neighbour = max(0, g.unexplained[a.charge]) / (g.watched + 1)
+		g.setLimit(g.limit)
+	}
 }
