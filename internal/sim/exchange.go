@@ -30,12 +30,6 @@ type exchange struct {
 	broken      bool   // a write failed
 }
 
-// Write adds to the bytes not yet sent.
-func (x *exchange) Write(p []byte) (int, error) {
-	x.out = append(x.out, p...)
-	return len(p), nil
-}
-
 func (x *exchange) put(pieces ...string) {
 	for _, p := range pieces {
 		x.out = append(x.out, p...)

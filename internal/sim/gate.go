@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 )
@@ -39,10 +40,10 @@ func (g *gate) advance(now time.Time) {
 	for g.now.Before(now) {
 		end, share := now, g.neighbour.Share
 		if g.neighbour.Bursty {
-			slot := g.now.Sub(g.opened) / burstSlot
-			end = earlier(end, g.opened.Add((slot+1)*burstSlot))
+			slot := g.now.Sub(g.opened).Truncate(burstSlot)
+			end = earlier(end, g.opened.Add(slot+burstSlot))
 			share *= burstFactor
-			if rand.NewPCG(g.seed, uint64(slot)).Uint64()%burstFactor != 0 {
+			if rand.NewPCG(g.seed, uint64(slot/burstSlot)).Uint64()%burstFactor != 0 {
 				share = 0
 			}
 		}
@@ -83,7 +84,7 @@ func (g *gate) wait(n float64) time.Duration {
 	case g.fixed:
 		return g.windowStart(g.now).Add(g.period).Sub(g.now)
 	}
-	return time.Duration(short/g.rate()*float64(time.Second)) + 1
+	return time.Duration(math.Ceil((short - rounding/2) / g.rate() * float64(time.Second)))
 }
 
 // allowed is what the gate has offered since it opened, less what the neighbour took.

@@ -14,7 +14,7 @@ func (s *Server) headerMode(c *call) Headers {
 	return s.cfg.Headers
 }
 
-func ceilTo(d, unit time.Duration) time.Duration { return (d + unit - 1) / unit * unit }
+func ceilTo(d, unit time.Duration) time.Duration { return (d + unit - 1).Truncate(unit) }
 
 func wholeSeconds(d time.Duration) string { return itoa(int(ceilTo(d, time.Second) / time.Second)) }
 

@@ -95,7 +95,7 @@ func TestIdleQuotaCountsAsUnused(t *testing.T) {
 
 func TestLimitHeaders(t *testing.T) {
 	for vendor, want := range map[sim.Type]map[string]string{
-		sim.OpenAI:     {"x-ratelimit-remaining-requests": "499", "x-ratelimit-reset-requests": "121ms", "x-ratelimit-remaining-tokens": "58000"},
+		sim.OpenAI:     {"x-ratelimit-remaining-requests": "499", "x-ratelimit-reset-requests": "120ms", "x-ratelimit-remaining-tokens": "58000"},
 		sim.Azure:      {"x-ratelimit-reset-tokens": "60", "x-ratelimit-renewalperiod-requests": "60"},
 		sim.Anthropic:  {"anthropic-ratelimit-input-tokens-remaining": "29000", "anthropic-ratelimit-requests-reset": "2000-01-01T00:00:01Z"},
 		sim.Mistral:    {"x-ratelimit-remaining-tokens-minute": "58600", "x-ratelimit-tokens-query-cost": "1410"},

@@ -1,10 +1,10 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"hash/maphash"
-	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -105,9 +105,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // read takes in the body and has the endpoint parse it.
 func (x *exchange) read(r *http.Request, e endpoint) (string, *refusal) {
-	_, err := io.Copy(x, http.MaxBytesReader(x.w, r.Body, maxBody))
-	body := string(x.out)
-	x.out = x.out[:0]
+	buffer := bytes.NewBuffer(x.out)
+	_, err := buffer.ReadFrom(http.MaxBytesReader(x.w, r.Body, maxBody))
+	body := buffer.String()
+	x.out = buffer.Bytes()[:0]
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return "", &refusal{kind: BadRequest, status: http.StatusRequestEntityTooLarge, message: "The request is larger than 32 MB."}
 	}
