@@ -1,0 +1,184 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/jobs"
+)
+
+const (
+	// DefaultWindow is twice a worker's default concurrency, so that a free slot always finds a job.
+	DefaultWindow = 2048
+	windowBytes   = 64 << 20
+	// holdFor is short because a server inside the process keeps every result that is newer than the oldest poll.
+	holdFor = 10 * time.Second
+)
+
+// feed starts each unfinished line once the window and the purse have room for it. It returns when
+// the lines have ended or the run is stopping.
+func (r *runner) feed() error {
+	lines, bytes := semaphore.NewWeighted(int64(r.Window)), semaphore.NewWeighted(windowBytes)
+	purse := &purse{limit: r.MaxUSD, spent: r.book.cost, freed: make(chan struct{}, 1)}
+	next := firstTurn()
+	err := r.book.plan.eachUnfinished(r.running, func(s slot, l *line) error {
+		size, capped := int64(min(len(l.job), windowBytes)), r.MaxUSD > 0 && !s.Bad
+		if lines.Acquire(r.running, 1) != nil || bytes.Acquire(r.running, size) != nil {
+			return context.Cause(r.running)
+		}
+		var stake stake
+		if capped {
+			stake = r.stakeOf(l)
+			if err := purse.reserve(r.running, stake); err != nil {
+				return err
+			}
+		}
+		var turn turn
+		turn, next = next, next.after()
+		r.lines.Go(func() {
+			if err := r.work(s, l, stake.worst, turn); err != nil {
+				r.stop(err)
+			}
+			if capped {
+				purse.release(stake)
+			}
+			bytes.Release(size)
+			lines.Release(1)
+		})
+		return nil
+	})
+	if err == nil && lines.Acquire(r.running, int64(r.Window)) != nil {
+		return context.Cause(r.running)
+	}
+	return err
+}
+
+// turn is a line's place in the order of sending. The lines of one fsync wake in any order, and sent
+// so, the first of them could be the last to run and hold up the output.
+type turn struct{ come, over chan struct{} }
+
+func firstTurn() turn {
+	t := turn{make(chan struct{}), make(chan struct{})}
+	close(t.come)
+	return t
+}
+
+func (t turn) after() turn { return turn{t.over, make(chan struct{})} }
+
+// take waits for the line before, and lets the next one go.
+func (t turn) take() {
+	<-t.come
+	close(t.over)
+}
+
+// work takes one line to its result.
+func (r *runner) work(s slot, l *line, worst float64, turn turn) error {
+	takeTurn := sync.OnceFunc(turn.take)
+	n := note{Key: s.Key, Job: r.jobPrefix + s.Key.String(), Line: s.Number, CustomID: l.customID, Worst: worst}
+	if !s.Named {
+		n.CustomID = defaultID(int(s.Number))
+	}
+	if s.Bad {
+		takeTurn()
+		return r.settle(&n, &jobs.Job{Status: jobs.Failed, Error: l.problem})
+	}
+	// A job that was cancelled as an earlier run stopped says nothing of its line.
+	if earlier := r.book.inherited(s.Key); earlier != nil {
+		takeTurn()
+		job, err := r.await(earlier, l)
+		if err != nil {
+			return err
+		}
+		if job.Status != jobs.Cancelled {
+			return r.settle(&earlier.note, job)
+		}
+	}
+	fresh, err := r.book.send(n)
+	takeTurn()
+	if err != nil {
+		return err
+	}
+	job, err := r.await(fresh, l)
+	if err != nil {
+		return err
+	}
+	return r.settle(&n, job)
+}
+
+// await follows a job until it ends, and sends it whenever the server does not have it.
+func (r *runner) await(s *sent, l *line) (*jobs.Job, error) {
+	ctx, stored := r.running, s.inherited
+	for delay := time.Duration(0); ; {
+		var job *jobs.Job
+		var err error
+		asked := time.Now()
+		if stored {
+			job, err = r.api.read(ctx, s.Job, holdFor)
+		} else {
+			job, err = r.api.submit(ctx, l.submission(s.Job), holdFor)
+		}
+		refusal, _ := errors.AsType[*refusal](err)
+		switch {
+		case err == nil && job.Status.Ended():
+			return job, nil
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case err == nil && time.Since(asked) < holdFor/2:
+			stored = true // and the server is not holding polls, as when it drains
+		case err == nil:
+			stored, delay = true, 0
+			r.book.saw(s, asked)
+			continue
+		case refused(err, http.StatusUnauthorized):
+			return nil, fmt.Errorf("the server refused the key (%w); set WEIR_API_KEY to a tenant's key", err)
+		case stored && refusal != nil && refusal.reason.Code == jobs.CodeNotFound:
+			stored = false
+			continue
+		case !stored && refusal != nil && refusal.final():
+			return &jobs.Job{Status: jobs.Failed, Error: refusal.reason}, nil
+		default:
+			r.progress.hindered(err)
+		}
+		delay = min(max(2*delay, 100*time.Millisecond), 5*time.Second)
+		wait := delay/2 + rand.N(delay)
+		if refusal != nil {
+			wait += min(refusal.retryAfter, time.Minute)
+		}
+		if !pause(ctx, wait) {
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// final reports whether a refusal is of the line itself, so that sending it again would not help.
+func (r *refusal) final() bool {
+	if r.status == http.StatusRequestEntityTooLarge {
+		return true // even from a proxy
+	}
+	return r.reason.Code != jobs.CodeUnavailable && r.status != http.StatusTooManyRequests &&
+		r.status != http.StatusRequestTimeout && r.status < http.StatusInternalServerError
+}
+
+// settle stores the result of an ended job.
+func (r *runner) settle(n *note, job *jobs.Job) error {
+	res := result{key: n.Key, customID: n.CustomID, cost: r.costOf(job, n.Worst)}
+	res.conclude(job)
+	return r.book.finish(res)
+}
+
+// pause sleeps, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

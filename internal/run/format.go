@@ -1,0 +1,56 @@
+package run
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+)
+
+func count[T int | float64](n T) string { return humanize.Comma(int64(n)) }
+
+func lines(n int) string {
+	if n == 1 {
+		return "1 line"
+	}
+	return count(n) + " lines"
+}
+
+func usd(amount float64) string {
+	if amount > 0 && amount < 1 {
+		return fmt.Sprintf("$%.4f", amount)
+	}
+	return fmt.Sprintf("$%.2f", amount)
+}
+
+func rate(perSecond float64) string {
+	if perSecond < 10 {
+		return humanize.FtoaWithDigits(perSecond*60, 1) + "/min"
+	}
+	return count(perSecond) + "/s"
+}
+
+// span writes seconds no more exactly than an estimate of that size deserves.
+func span(seconds float64) string {
+	const day = 24 * 3600
+	if seconds >= 2*day {
+		return fmt.Sprintf("%.1f days", seconds/day)
+	}
+	d := time.Duration(seconds * float64(time.Second))
+	if d >= time.Hour {
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	}
+	return d.Round(time.Second).String()
+}
+
+// printable keeps text from a file or a server from steering the terminal.
+func printable(text string) string {
+	return fmt.Sprintf("%.300s", strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text))
+}

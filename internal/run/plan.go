@@ -1,0 +1,235 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"sync"
+
+	"github.com/weir/weir/jobs"
+)
+
+const codeDuplicateID jobs.Code = "duplicate_custom_id"
+
+var errInputChanged = errors.New("the input changed while it was being read")
+
+// outcome is how a line ended.
+type outcome uint8
+
+const (
+	unfinished outcome = iota
+	succeeded
+	failed
+)
+
+// extent is where a result is in the journal.
+type extent struct {
+	Offset int64
+	Length uint32
+}
+
+// slot is what the plan knows of one line. Its fields are exported for encoding/binary.
+type slot struct {
+	Key     key
+	Sum     uint32 // of the line's text, to notice an edit during the run
+	Number  uint32
+	Repeats uint32 // the number of an earlier line with the same id
+	Named   bool
+	Bad     bool // it cannot be sent
+	Outcome outcome
+	Result  extent
+}
+
+const slotBytes = 12 + 3*4 + 3 + 12
+
+// tally counts lines by outcome.
+type tally [failed + 1]int
+
+// plan has a slot for each line of the input, in order, and finds a slot by its key.
+type plan struct {
+	in    input
+	model string // replaces every line's
+	lines int
+	keys  index
+
+	mu    sync.Mutex
+	slots scratch
+	tally tally
+}
+
+// survey reads the whole input. It shows each line that can be sent to check, which may refuse the run.
+func survey(ctx context.Context, path, model string, check func(*line) error) (_ *plan, err error) {
+	p := &plan{model: model}
+	if p.in, err = openInput(path); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.close()
+		}
+	}()
+	if p.lines, err = p.in.count(); err != nil {
+		return nil, err
+	}
+	// A line has its key in the index, and its id or else the count of its like.
+	if p.keys, err = newIndex(2 * p.lines); err != nil {
+		return nil, err
+	}
+	if p.slots, err = newScratch(int64(p.lines) * slotBytes); err != nil {
+		return nil, err
+	}
+	p.tally[unfinished] = p.lines
+	var firstProblem *jobs.Error
+	var anyGood bool
+	err = p.walk(ctx, func(i int, raw rawLine) error {
+		l, err := p.add(i, raw)
+		if err != nil || l.problem != nil {
+			firstProblem = cmp.Or(firstProblem, l.problem)
+			return err
+		}
+		anyGood = true
+		return check(&l)
+	})
+	if err == nil && !anyGood {
+		err = fmt.Errorf("no line of %s can be sent; %w", path, firstProblem)
+	}
+	return p, err
+}
+
+func (p *plan) close() {
+	for _, s := range []scratch{p.keys.scratch, p.slots} {
+		if s.File != nil {
+			s.discard()
+		}
+	}
+	_ = p.in.file.Close() // only read
+}
+
+// walk visits the lines with the numbers of their slots.
+func (p *plan) walk(ctx context.Context, visit func(int, rawLine) error) error {
+	var i int
+	err := p.in.each(func(raw rawLine) error {
+		if i++; i > p.lines {
+			return errInputChanged
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return visit(i-1, raw)
+	})
+	if err == nil && i < p.lines {
+		return errInputChanged
+	}
+	return err
+}
+
+// add fills slot i.
+func (p *plan) add(i int, raw rawLine) (l line, err error) {
+	l = parseLine(raw, p.model)
+	s := slot{Sum: crc32.ChecksumIEEE(raw.text), Number: uint32(raw.number), Named: l.customID != ""}
+	if s.Key = keyOf("line "+l.customID, l.job); l.problem == nil {
+		var before uint32
+		if s.Named {
+			s.Repeats, err = p.keys.update(keyOf("id", []byte(l.customID)), func(first uint32) uint32 { return cmp.Or(first, s.Number) })
+		} else if before, err = p.keys.update(keyOf("count", s.Key[:]), func(n uint32) uint32 { return n + 1 }); before > 0 {
+			s.Key = s.Key.repeat(before)
+		}
+		if err != nil {
+			return l, err
+		}
+	}
+	if s.Bad = s.fault(&l); s.Bad {
+		s.Key = keyOf("bad "+l.customID, []byte(l.problem.Message))
+	}
+	if _, err := p.keys.update(s.Key, func(uint32) uint32 { return uint32(i + 1) }); err != nil {
+		return l, err
+	}
+	return l, p.write(i, s)
+}
+
+// fault reports whether l cannot be sent, and completes its problem with what only the plan knows.
+func (s *slot) fault(l *line) bool {
+	if s.Repeats != 0 {
+		l.problem = jobs.Errorf(codeDuplicateID, "line %d already has the id %.80q; give each line its own", s.Repeats, l.customID)
+	}
+	if l.problem != nil {
+		l.problem.Message = fmt.Sprintf("line %d: %s", s.Number, l.problem.Message)
+	}
+	return l.problem != nil
+}
+
+// eachUnfinished visits the lines that have no result, in order.
+func (p *plan) eachUnfinished(ctx context.Context, visit func(slot, *line) error) error {
+	return p.walk(ctx, func(i int, raw rawLine) error {
+		s, err := p.slot(i)
+		switch {
+		case err != nil:
+			return err
+		case s.Sum != crc32.ChecksumIEEE(raw.text):
+			return errInputChanged
+		case s.Outcome != unfinished:
+			return nil
+		}
+		l := parseLine(raw, p.model)
+		s.fault(&l)
+		return visit(s, &l)
+	})
+}
+
+func (p *plan) slot(i int) (slot, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.read(i)
+}
+
+// has reports whether a line of the input has the key k.
+func (p *plan) has(k key) (bool, error) {
+	n, _, err := p.keys.find(k)
+	return n != 0, err
+}
+
+// mark sets the outcome of the line with key k, and reports whether there is one.
+func (p *plan) mark(k key, o outcome, result extent) (bool, error) {
+	n, _, err := p.keys.find(k)
+	if n == 0 {
+		return false, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s, err := p.read(int(n - 1))
+	if err != nil {
+		return false, err
+	}
+	if s.Bad && o == unfinished {
+		return true, nil // trying again would change nothing
+	}
+	p.tally[s.Outcome]--
+	p.tally[o]++
+	s.Outcome, s.Result = o, result
+	return true, p.write(int(n-1), s)
+}
+
+func (p *plan) count() tally {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tally
+}
+
+func (p *plan) read(i int) (s slot, err error) {
+	var data [slotBytes]byte
+	if _, err = p.slots.ReadAt(data[:], int64(i)*slotBytes); err == nil {
+		_, err = binary.Decode(data[:], binary.LittleEndian, &s)
+	}
+	return s, err
+}
+
+func (p *plan) write(i int, s slot) error {
+	data, err := binary.Append(make([]byte, 0, slotBytes), binary.LittleEndian, &s)
+	if err == nil {
+		_, err = p.slots.WriteAt(data, int64(i)*slotBytes)
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package run
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/weir/weir/jobs"
+)
+
+const (
+	plainEvery = 5 * time.Second
+	// rateOver is short enough to forget the burst that a full bucket allows at the start.
+	rateOver = 30 * time.Second
+)
+
+type sample struct {
+	at   time.Time
+	done int
+}
+
+// progress reports on a run: as a bar on a terminal, and elsewhere as a line every few seconds.
+type progress struct {
+	w io.Writer
+
+	mu        sync.Mutex
+	bar       *progressbar.ProgressBar // nil when w is no terminal
+	samples   []sample
+	printed   time.Time
+	hindrance error // the last trouble in reaching the server
+	hinderAt  time.Time
+}
+
+func newProgress(w io.Writer, terminal bool, now time.Time, t tally) *progress {
+	done := t[succeeded] + t[failed]
+	p := &progress{w: w, printed: now, samples: []sample{{now, done}}}
+	if terminal {
+		p.bar = progressbar.NewOptions(done+t[unfinished], progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(12),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
+			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish())
+	}
+	return p
+}
+
+func (p *progress) hindered(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hindrance, p.hinderAt = err, time.Now()
+}
+
+func (p *progress) show(now time.Time, t tally, wait jobs.Wait) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	done := t[succeeded] + t[failed]
+	p.samples = append(p.samples, sample{now, done})
+	// A slow run looks further back, to the last few lines that finished.
+	for len(p.samples) > 2 && now.Sub(p.samples[1].at) >= rateOver && done-p.samples[1].done >= 5 {
+		p.samples = p.samples[1:]
+	}
+	parts := []string{fmt.Sprintf("%s/%s done", count(done), count(done+t[unfinished]))}
+	if t[failed] > 0 {
+		parts = append(parts, count(t[failed])+" failed")
+	}
+	if first := p.samples[0]; done > first.done {
+		perSecond := float64(done-first.done) / now.Sub(first.at).Seconds()
+		parts = append(parts, rate(perSecond), span(float64(t[unfinished])/perSecond)+" left")
+	}
+	if n := len(p.samples); n > 2 && p.samples[n-2].done == done {
+		p.samples = p.samples[:n-1] // a run that stands still gathers no samples
+	}
+	if why := holdup(wait); why != "" {
+		parts = append(parts, printable(why))
+	} else if now.Sub(p.hinderAt) < plainEvery {
+		parts = append(parts, "waiting: "+printable(p.hindrance.Error()))
+	}
+	switch text := strings.Join(parts, ", "); {
+	case p.bar != nil:
+		p.bar.Describe(text)
+		_ = p.bar.Set(done) // a run goes on when its terminal is gone
+	case now.Sub(p.printed) >= plainEvery:
+		p.printed = now
+		fmt.Fprintln(p.w, text)
+	}
+}
+
+// Write prints a line above the bar.
+func (p *progress) Write(text []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+	return p.w.Write(text)
+}
+
+// logger shows the warnings of the node inside the process.
+func (p *progress) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+// close takes the bar off the screen.
+func (p *progress) close() { _, _ = p.Write(nil) }
