@@ -163,3 +163,33 @@ func TestServerThatQueuesIsSentLessAtOnce(t *testing.T) {
 		within(l.t, "calls at the server", float64(len(queue)), 1, 50)
 	})
 }
+
+func TestWithNoLimitCallsWidenQuickly(t *testing.T) {
+	withLeader(t, budget.Options{}, func(l *leader) {
+		claim, start := budget.Claim{Account: l.Account("a", budget.OpenAIRule(), budget.Limits{})}, time.Now()
+		first := l.admit(claim)
+		l.deny(claim, budget.Model, budget.RPS)
+		l.finish(first, 1, 1)
+		for range 5000 {
+			l.finish(l.await(claim), 1, 1)
+		}
+		within(l.t, "seconds for 5,000 calls", time.Since(start).Seconds(), 0, 0.75)
+		l.refuse(l.await(claim), budget.Outcome{RetryAfter: time.Second})
+		equal(l.t, "limits guessed from one 429", len(claim.Account.Meters(time.Now())), 0)
+	})
+}
+
+func TestSilentAccountRestartsLowWhenTheStoreIsLost(t *testing.T) {
+	withLeader(t, budget.Options{}, func(l *leader) {
+		l.finish(l.admit(budget.Claim{Account: l.Account("a", budget.GeminiRule(), budget.Limits{TPM: 60_000})}), 10, 1)
+		saved := l.Checkpoint(time.Now())
+		time.Sleep(6 * time.Second)
+		l = l.successor(budget.NewMemoryStore())
+		if err := l.Restore(time.Now(), saved); err != nil {
+			l.t.Fatal(err)
+		}
+		a := l.Account("a", budget.GeminiRule(), budget.Limits{TPM: 60_000})
+		l.sync()
+		within(l.t, "remaining", a.Meters(time.Now())[0].Remaining, 5999, 6001)
+	})
+}

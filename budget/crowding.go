@@ -13,7 +13,16 @@ type crowding struct {
 	crowd         float64 // the limit; 0 for none
 	latency, work mean    // of the last few calls
 	best          float64 // the least latency for their work that calls have had
+	refusedWith   int     // calls in flight at the last 429
+	acceptedThen  float64 // and calls accepted before it
 	round         uint64  // calls up to this one left before the limit last fell
+}
+
+// refusedAtSameCrowd reports whether 429s keep coming at one number of calls
+// in flight, though calls end in between and no limit on rate is known.
+func (a *Account) refusedAtSameCrowd() bool {
+	return len(a.gauges) == 0 && a.episodes > 1 && a.total.requests > a.acceptedThen &&
+		a.running >= 8 && max(a.running-a.refusedWith, a.refusedWith-a.running) <= 2
 }
 
 func (a *Account) watchLatency(now time.Time, c *call) {

@@ -78,7 +78,9 @@ func (g *gauge) fullRate() float64 { return g.limit / g.kind.period().Seconds() 
 func (g *gauge) setLimit(limit float64) {
 	g.limit, g.rate = limit, 0
 	if !g.window {
-		g.rate = max(g.fullRate()-g.neighbour, g.fullRate()/5)
+		// A neighbour that keeps surprising may as well have stopped, and a 429 is the quickest way to hear.
+		trust := 1 - 0.4*min(1, g.surprise/(mostSurprise*limit))
+		g.rate = max(g.fullRate()-trust*g.neighbour, g.fullRate()/5)
 	}
 }
 
@@ -97,6 +99,7 @@ func (g *gauge) advance(now time.Time) {
 			g.used = 0
 		}
 		g.opened, g.ends, g.early, g.spill, g.anchor = g.ends, time.Time{}, time.Time{}, 0, anchor{}
+		g.remaining = -1
 		if g.used > 0 {
 			g.take(now, 0)
 		}

@@ -27,7 +27,7 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 		if limit := float64(r.Limit); limit > 0 && (g == nil || g.belief.Told != limit) {
 			g = a.ensure(now, r.Kind, provider)
 			g.belief.Told, g.belief.Inferred = limit, 0
-			g.anchor, g.mark = anchor{}, anchor{}
+			g.anchor, g.mark, g.heard = anchor{}, anchor{}, time.Time{}
 			a.build(now)
 			a.save()
 		}
@@ -35,7 +35,10 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 			continue
 		}
 		told = true
-		if c.serial > g.anchor.serial && !c.read && !c.sent.Before(a.forgotten) && !c.sent.Before(g.opened) {
+		if c.serial > g.anchor.serial && !c.sent.Before(g.heard) && !c.read && !c.sent.Before(a.forgotten) && !c.sent.Before(g.opened) {
+			if g.repeats(c, r) && !c.refused {
+				continue
+			}
 			g.observe(c, r)
 			if g.window && g.zone == nil && r.Reset > 0 {
 				a.observeReset(g, c, r.Reset)
@@ -50,6 +53,18 @@ func (a *Account) read(now time.Time, c *call, readings []Reading) (told bool) {
 	return told
 }
 
+// repeats reports whether a reading is the same as the last, as from a proxy
+// that caches headers. A true repeat is no loss: the level goes on from the first.
+func (g *gauge) repeats(c *call, r Reading) bool {
+	same := !g.heard.IsZero() && r.Remaining == g.remaining
+	g.surprise *= math.Exp(-c.sent.Sub(g.heard).Seconds() / surpriseMemory)
+	g.heard, g.remaining = c.sent, r.Remaining
+	if same && c.sent.Sub(g.anchor.at) > 5*time.Second {
+		g.anchor = anchor{} // or every call since it would have to be remembered
+	}
+	return same
+}
+
 func (g *gauge) observe(c *call, r Reading) {
 	used, half := g.limit-float64(r.Remaining), float64(r.Rounding)/2
 	p := anchor{serial: c.serial, at: c.sent, low: used - half, high: used + half}
@@ -60,9 +75,6 @@ func (g *gauge) observe(c *call, r Reading) {
 		}
 	}
 	// The margin covers the worst recent error in the level that a call was admitted on.
-	if !g.anchor.at.IsZero() {
-		g.surprise *= math.Exp(-c.sent.Sub(g.anchor.at).Seconds() / surpriseMemory)
-	}
 	if predicted := float64(c.predicted[kindIndex(g.kind)]); predicted > g.limit/2 && c.serial > g.informed {
 		g.surprise = min(max(g.surprise, p.low-predicted), openingMargin*g.limit)
 	}

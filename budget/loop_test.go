@@ -69,26 +69,26 @@ type answer struct {
 type loop struct {
 	*leader
 	scenario
-	server          *sim.Server
-	client          *providers.Client
-	target          providers.Target
-	account         *budget.Account
-	random          *rand.Rand
-	next            func() row
-	lanes           [3][]*job
-	ahead, arriving budget.Load
-	done            []*job
-	answers         chan answer
-	calls           sync.WaitGroup
+	server         *sim.Server
+	client         *providers.Client
+	target         providers.Target
+	account        *budget.Account
+	random         *rand.Rand
+	next           func() row
+	lanes          [3][]*job
+	ahead, arrived budget.Load
+	done           []*job
+	answers        chan answer
+	calls          sync.WaitGroup
 }
 
 func (s scenario) run(t *testing.T, seed uint64, next func() row) (stats sim.Stats, done []*job) {
 	synctest.Test(t, func(t *testing.T) {
 		s.provider.Seed, s.provider.Type = seed, cmp.Or(s.provider.Type, sim.OpenAI)
 		s.provider.Latency = cmp.Or(s.provider.Latency, sim.Latency{Base: 200 * time.Millisecond})
-		real := s.provider.Limits
+		own := s.provider.Limits
 		limits := cmp.Or(s.limits, &budget.Limits{
-			RPM: int64(real.RPM), RPS: int64(real.RPS), TPM: int64(real.TPM), ITPM: int64(real.ITPM), OTPM: int64(real.OTPM), Concurrency: int64(real.Concurrency),
+			RPM: int64(own.RPM), RPS: int64(own.RPS), TPM: int64(own.TPM), ITPM: int64(own.ITPM), OTPM: int64(own.OTPM), Concurrency: int64(own.Concurrency),
 		})
 		l := &loop{
 			leader:   &leader{Ledger: budget.NewLedger(budget.Options{}), t: t, store: budget.NewMemoryStore()},
@@ -154,9 +154,9 @@ func (l *loop) submit(tier int) {
 	}
 	j := &job{request: providers.Request{Endpoint: providers.Chat, Body: body, Needs: shape.Needs, Size: shape.Size}, tier: tier, queued: time.Now()}
 	if tier == 0 {
-		l.arriving = l.arriving.Scale(0.99).Add(l.account.Load(shape.Size).Scale(0.01 * l.urgent))
+		l.arrived = l.arrived.Add(l.account.Load(shape.Size))
 	} else if l.offered > 0 {
-		j.expected, j.p95, _ = l.Forecast(j.queued, l.claim(j), l.ahead, l.arriving)
+		j.expected, j.p95, _ = l.Forecast(j.queued, l.claim(j), l.ahead, l.arrived.Scale(l.urgent/max(1, l.arrived.Requests)))
 	}
 	l.enqueue(j)
 }

@@ -26,6 +26,7 @@ type throttle struct {
 type evidence struct {
 	spentAt    time.Time
 	spentTotal float64
+	untested   bool // its limit is a first guess, which may be far too low
 }
 
 func (a *Account) pauseKind() Kind { return cmp.Or(a.pausedBy, RPM) }
@@ -59,6 +60,7 @@ func (a *Account) accepted(now time.Time, c *call) {
 
 // refused learns from a 429. All the calls that were under way together count as one.
 func (a *Account) refused(now time.Time, c *call, asked *tally, o *Outcome) {
+	c.refused = true
 	told := a.read(now, c, o.Readings)
 	a.firstAnswer(now)
 	a.review(now)
@@ -82,13 +84,14 @@ func (a *Account) refused(now time.Time, c *call, asked *tally, o *Outcome) {
 			a.ramp.slow(now)
 		case o.Daily:
 			pause = cmp.Or(pause, time.Minute)
-		case o.Kind == Concurrency:
+		case o.Kind == Concurrency || !told && a.refusedAtSameCrowd():
 			a.crowd = max(1, float64(a.running)*0.9)
 		case told || a.answersWithHeaders(now):
 			a.explain(now, asked, o.Kind, told)
 		default:
 			a.infer(now, o.Kind)
 		}
+		a.refusedWith, a.acceptedThen = a.running, a.total.requests
 		if o.RetryAfter == 0 {
 			pause = max(pause, min(100*time.Millisecond<<min(2*(a.streak-1), 10), 30*time.Second))
 		}
@@ -99,7 +102,7 @@ func (a *Account) refused(now time.Time, c *call, asked *tally, o *Outcome) {
 
 func (a *Account) answersWithHeaders(now time.Time) bool {
 	for _, g := range a.gauges {
-		if now.Sub(g.anchor.at) <= anchorLife {
+		if now.Sub(g.heard) <= anchorLife {
 			return true
 		}
 	}
@@ -128,7 +131,7 @@ func (a *Account) explain(now time.Time, asked *tally, named Kind, told bool) {
 		}
 		lead := (g.used + a.amount(g.kind, asked)) / g.fullRate()
 		if g.belief.Depth > 0 {
-			lead += 1 // pacing hides how hard it is pressed
+			lead++ // pacing hides how hard it is pressed
 		}
 		if lead > ahead {
 			suspect, ahead = g, lead
@@ -165,8 +168,11 @@ func (a *Account) infer(now time.Time, named Kind) {
 	total, recent := a.total, a.recent
 	total.add(&running, 1)
 	recent.add(&running, 1)
-	if a.recent.requests == 0 && running.requests < 20 || recent.requests < 20 && a.episodes < 3 {
+	if a.episodes < 2 || recent.requests < 20 && (a.recent.requests == 0 || a.episodes < 3) {
 		return // too little to go on; it may be a passing fault
+	}
+	if len(a.gauges) == 0 && a.total.requests == a.acceptedThen && a.episodes < 5 {
+		return // until a call ends, it may as well be a limit on concurrency
 	}
 	g := a.ensure(now, a.likeliest(named), provider)
 	sent, span := a.amount(g.kind, &total), now.Sub(g.spentAt)
@@ -178,16 +184,16 @@ func (a *Account) infer(now time.Time, named Kind) {
 			age = now.Sub(a.since).Minutes()
 		}
 		if guess := a.amount(g.kind, &recent) / (1 + age); g.limit == 0 || g.used < 0.8*g.limit {
-			limit = guess
+			limit, g.untested = guess, true
 		}
 		g.spentAt, g.spentTotal = now, sent
 	case span > 5*time.Second:
 		limit = max(limit/2, 0.97*(sent-g.spentTotal)/span.Minutes())
-		g.spentAt, g.spentTotal = now, sent
+		g.spentAt, g.spentTotal, g.untested = now, sent, false
 	default:
 		limit *= 0.95
 	}
-	if configured := a.limits.of(g.kind); configured == 0 || limit < configured {
+	if known := cmp.Or(g.belief.Told, a.limits.of(g.kind)); known == 0 || limit < 0.9*known || g.belief.Inferred > 0 && limit < known {
 		typical := a.typical()
 		g.belief.Told, g.belief.Inferred = 0, max(limit, a.amount(g.kind, &typical), 1)
 	}
@@ -237,7 +243,12 @@ func (a *Account) creep(now time.Time, g *gauge, elapsed float64) {
 	if g.belief.Inferred == 0 || g.used < g.limit/2 {
 		return
 	}
-	limit := g.limit * math.Exp(0.001*min(calm, 60)*min(elapsed, 5))
+	// Each try ends in a 429, so with few calls to share its cost, tries are further apart.
+	boldness := min(1, max(0.15, a.ramp.recent/20))
+	if g.untested {
+		boldness = 5
+	}
+	limit := g.limit * math.Exp(0.001*min(calm*boldness, 60)*min(elapsed, 5))
 	g.belief.Inferred = limit
 	if configured := a.limits.of(g.kind); configured > 0 && limit >= configured {
 		limit, g.belief.Inferred = configured, 0

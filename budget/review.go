@@ -25,6 +25,7 @@ type call struct {
 	predicted [providerKinds]float32 // levels used, as it was admitted
 	measured  bool                   // its output is the provider's own count
 	waiting   bool                   // it is among the unstudied
+	refused   bool                   // with a 429
 	read      bool                   // its headers have been seen
 
 	start, first, last float64 // for review, in seconds from now: when it left, and its first and last token
@@ -47,9 +48,11 @@ type history struct {
 
 // tracker follows one of the provider's meters through its headers.
 type tracker struct {
-	anchor    anchor // from the newest call that has answered
-	mark      anchor // an earlier one, from which use is being measured
-	informed  uint64 // calls after this were admitted on a level from headers
+	anchor    anchor    // from the newest call that has answered
+	mark      anchor    // an earlier one, from which use is being measured
+	heard     time.Time // when the call with the latest header left,
+	remaining int64     // and what it said
+	informed  uint64    // calls after this were admitted on a level from headers
 	surprise  float64
 	neighbour float64 // what others take a second
 

@@ -50,6 +50,8 @@ func scenarios() []scenario {
 		{name: "no limits, no headers", provider: sim.Config{Limits: sim.Limits{TPM: 200_000}, Headers: sim.HeadersOff}, limits: none, duration: 10 * time.Minute, used: 0.9, lost: 0.02},
 		{name: "no limits, no headers, requests bind", provider: sim.Config{Limits: sim.Limits{RPM: 150}, Headers: sim.HeadersOff}, limits: none, duration: 10 * time.Minute, used: 0.9, lost: 0.02},
 		{name: "gemini, no limits set", provider: sim.Config{Type: sim.Gemini, Limits: sim.Limits{TPM: 200_000}}, limits: none, duration: 10 * time.Minute, used: 0.9, lost: 0.02},
+		{name: "stale headers", provider: sim.Config{Limits: tokens, Headers: sim.HeadersStale}},
+		{name: "concurrency", provider: sim.Config{Type: sim.DeepSeek, Limits: sim.Limits{Concurrency: 50}, Latency: byToken()}, as: providers.Compatible, limits: none, used: 0.85, lost: 0.02},
 		{name: "ten minutes", provider: sim.Config{Limits: sim.Limits{TPM: 200_000}}, duration: 10 * time.Minute},
 	}
 }
