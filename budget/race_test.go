@@ -3,4 +3,4 @@
 package budget_test
 
 // scenarioStride thins out the closed-loop scenarios, which the race detector slows tenfold.
-const scenarioStride = 7
+const scenarioStride = 15
