@@ -1,0 +1,205 @@
+// Bench measures Weir's real binaries against the provider simulator and prints the figures as Markdown.
+//
+//	go run ./bench [flags] [section ...]
+//
+// A missed target is reported in its row. The exit code is 1 when a scenario broke: a process died,
+// an answer was wrong, or a job was lost.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// section is one heading of the report.
+type section struct {
+	name string
+	run  func(*bench, context.Context)
+}
+
+func sections() []section {
+	return []section{
+		{"quota", (*bench).quota},
+		{"priority", (*bench).priority},
+		{"crash", (*bench).crash},
+		{"speed", (*bench).speed},
+	}
+}
+
+// options are the command line.
+type options struct {
+	sections                []section
+	only                    *regexp.Regexp
+	list, long, keep        bool
+	bin, traceFile          string
+	rows, parallel, workers int
+	kills, simPort          int
+	seed                    uint64
+	duration, window        time.Duration
+	nginx, portkey, litellm string // host:port
+}
+
+// bench is what the sections share.
+type bench struct {
+	options
+	*report
+	dir   string // for binaries, data and logs
+	trace trace
+	ports *ports
+}
+
+func main() {
+	o, err := parseOptions(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err = run(ctx, o, os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseOptions(args []string, usage io.Writer) (options, error) {
+	var o options
+	var names []string
+	for _, s := range sections() {
+		names = append(names, s.name)
+	}
+	f := flag.NewFlagSet("bench", flag.ContinueOnError)
+	f.SetOutput(usage)
+	f.Usage = func() {
+		fmt.Fprintf(usage, "Usage: go run ./bench [flags] [section ...]\n\nSections, all by default: %v\n\n", names)
+		f.PrintDefaults()
+	}
+	f.Func("only", "run the scenarios whose whole name matches `REGEXP`", func(text string) (err error) {
+		o.only, err = regexp.Compile("^(?:" + text + ")$")
+		return err
+	})
+	f.BoolVar(&o.list, "list", false, "print the scenarios' names and run none")
+	f.BoolVar(&o.long, "long", false, "include the ten-minute quota scenarios, which -only can also name")
+	f.BoolVar(&o.keep, "keep", false, "keep the folder of configs, data and logs")
+	f.StringVar(&o.bin, "bin", "", "use weir, dispatcher and worker from `DIR` instead of building them")
+	f.StringVar(&o.traceFile, "trace", "", "take request sizes from `FILE`, a CSV with ContextTokens and GeneratedTokens (default: seeded sizes)")
+	f.IntVar(&o.rows, "rows", 3000, "requests in a quota or crash scenario")
+	f.IntVar(&o.parallel, "parallel", 4, "quota and crash scenarios that run at once")
+	f.IntVar(&o.workers, "workers", 3, "worker processes in a fleet")
+	f.IntVar(&o.kills, "kills", 10, "kills in a crash scenario")
+	f.IntVar(&o.simPort, "sim-port", 9000, "the provider's port in the speed section, as the peers' configs name it")
+	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies and kills")
+	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority or crash scenario")
+	f.DurationVar(&o.window, "window", 5*time.Second, "measured time for each figure of the speed section")
+	for name, address := range map[string]*string{"nginx": &o.nginx, "portkey": &o.portkey, "litellm": &o.litellm} {
+		f.Func(name, "`URL` of a running "+name+" to measure beside Weir", func(text string) (err error) {
+			*address, err = loopbackAddress(text)
+			return err
+		})
+	}
+	// Flags may stand on either side of a section's name.
+	for {
+		if err := f.Parse(args); err != nil {
+			return o, err
+		}
+		if f.NArg() == 0 {
+			break
+		}
+		i := slices.Index(names, f.Arg(0))
+		if i < 0 {
+			return o, fmt.Errorf("there is no section %q; use one of %v", f.Arg(0), names)
+		}
+		o.sections, args = append(o.sections, sections()[i]), f.Args()[1:]
+	}
+	if o.sections == nil {
+		o.sections = sections()
+	}
+	if min(o.rows, o.parallel, o.workers, o.kills, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
+		return o, errors.New("-rows, -parallel, -workers, -kills, -sim-port, -duration and -window must be above 0")
+	}
+	return o, nil
+}
+
+// loopbackAddress keeps the load on this machine, where the provider is.
+func loopbackAddress(text string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" || u.Port() == "" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+		return "", errors.New("give a loopback URL with a port, such as http://127.0.0.1:8787")
+	}
+	return u.Host, nil
+}
+
+func run(ctx context.Context, o options, out, progress io.Writer) (err error) {
+	b := &bench{options: o, report: &report{out: out, log: log.New(progress, "", log.Ltime)}, ports: newPorts()}
+	if !o.list {
+		if b.trace, err = loadTrace(o.traceFile, o.seed); err != nil {
+			return err
+		}
+		if b.dir, err = os.MkdirTemp("", "weir-bench-"); err != nil {
+			return err
+		}
+		if o.keep {
+			b.log.Print("configs, data and logs are kept in ", b.dir)
+		} else {
+			defer os.RemoveAll(b.dir)
+		}
+		if err := b.build(ctx); err != nil {
+			return err
+		}
+		b.describeMachine(ctx)
+	}
+	for _, s := range o.sections {
+		if s.run(b, ctx); ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+	}
+	if o.list {
+		return nil
+	}
+	return b.conclude()
+}
+
+// build makes the binaries, unless -bin named them.
+func (b *bench) build(ctx context.Context) error {
+	if b.bin != "" {
+		var err error
+		b.bin, err = filepath.Abs(b.bin)
+		return err
+	}
+	b.bin = filepath.Join(b.dir, "bin")
+	b.log.Print("building weir, dispatcher and worker")
+	said, err := exec.CommandContext(ctx, "go", "build", "-o", b.bin+string(filepath.Separator), "github.com/weir/weir/cmd/...").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("cannot build the binaries: %w; run from a checkout, or name built ones with -bin\n%s", err, said)
+	}
+	return nil
+}
+
+// wants reports whether to run a scenario. Under -list it prints the name instead.
+func (b *bench) wants(section, name string) bool {
+	if b.only != nil && !b.only.MatchString(name) {
+		return false
+	}
+	if b.list {
+		fmt.Fprintf(b.out, "%-9s%s\n", section, name)
+	}
+	return !b.list
+}

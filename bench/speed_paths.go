@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/internal/sim"
+)
+
+// role is what a path's figures are for.
+type role int
+
+const (
+	direct    role = iota // the provider alone, from which added latency is reckoned
+	floor                 // context only
+	peer                  // a gateway to beat
+	storeOnly             // NATS alone
+	weirLive
+	weirJobs
+	weirPublished
+)
+
+// path is one way to have a request answered: a row of a speed table.
+type path struct {
+	name string
+	role role
+	// open starts what the path needs. Of the site's processes, it gives those whose use is to be counted.
+	open func(*site, exchange) (func() caller, []*process, error)
+	// flag is set on a path that cannot be measured, and names the flag that it lacks.
+	flag string
+}
+
+// workload is one table of the speed section.
+type workload struct {
+	name, title string
+	bytes       int
+	stream      bool
+	paths       []path
+}
+
+func (b *bench) workloads(provider string) []workload {
+	var all []workload
+	for _, kb := range []int{1, 100} {
+		live := append(b.gatewayPaths(provider), b.weirPaths(provider, "live", weirLive, func(d *deployment, x exchange) (func() caller, error) {
+			return liveCallers(d.ctx, d.address, "", x), nil
+		})...)
+		plain := slices.Clone(live)
+		plain = append(plain, b.weirPaths(provider, "jobs-http", weirJobs, httpJobCallers)...)
+		plain = append(plain, b.weirPaths(provider, "jobs-api", weirJobs, apiJobCallers)...)
+		plain = append(plain, path{name: "nats-alone", role: storeOnly, open: openStoreOnly})
+		plain = append(plain, b.weirPaths(provider, "jobs-publish", weirPublished, publishedJobCallers)...)
+		all = append(all,
+			workload{fmt.Sprintf("%dkb", kb), fmt.Sprintf("Requests of %d KB", kb), kb * 1000, false, plain},
+			workload{fmt.Sprintf("%dkb-stream", kb), fmt.Sprintf("Requests of %d KB, streamed", kb), kb * 1000, true, live})
+	}
+	return all
+}
+
+func (b *bench) gatewayPaths(provider string) []path {
+	at := func(name string, r role, address, headers string) path {
+		if address == "" {
+			return path{name: name, role: r, flag: "-" + name}
+		}
+		return path{name: name, role: r, open: func(s *site, x exchange) (func() caller, []*process, error) {
+			return liveCallers(s.ctx, address, headers, x), nil, nil
+		}}
+	}
+	return []path{
+		at("provider-alone", direct, provider, ""),
+		at("nginx", floor, b.nginx, ""),
+		at("portkey", peer, b.portkey, "x-portkey-provider: openai\r\nx-portkey-custom-host: http://"+provider+"/v1\r\nAuthorization: Bearer made-up\r\n"),
+		at("litellm", peer, b.litellm, ""),
+	}
+}
+
+// weirPaths gives one kind of caller a fresh `weir serve` and a fresh fleet.
+func (b *bench) weirPaths(provider, name string, r role, callers func(*deployment, exchange) (func() caller, error)) []path {
+	// Never reached, but reserved against and settled on every request.
+	u := upstream{sim.OpenAI, provider, sim.Limits{RPM: 100_000_000, TPM: 100_000_000_000}}
+	on := func(suffix string, h shape) path {
+		return path{name: name + suffix, role: r, open: func(s *site, x exchange) (func() caller, []*process, error) {
+			d, err := s.deploy(h, u)
+			if err != nil {
+				return nil, nil, err
+			}
+			newCaller, err := callers(d, x)
+			return newCaller, d.servers, err
+		}}
+	}
+	return []path{on("-serve", serve), on("-fleet", b.fleet())}
+}
+
+func openStoreOnly(s *site, x exchange) (func() caller, []*process, error) {
+	server, err := s.startNATS(s.ports.free())
+	if err != nil {
+		return nil, nil, err
+	}
+	js, err := s.connect(server.address)
+	if err != nil {
+		return nil, nil, err
+	}
+	newCaller, err := storeOnlyCallers(s.ctx, js, x)
+	return newCaller, []*process{server}, err
+}
