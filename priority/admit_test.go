@@ -1,0 +1,201 @@
+package priority
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestHoldRouteSparesOtherRoutes(t *testing.T) {
+	f := newFixture(1)
+	f.SetGroup("x", "g")
+	f.SetGroup("y", "g")
+	f.push("a", Lane{Standard, "t1", "", "x"}, 100)
+	f.push("b", Lane{Standard, "t2", "", "x"}, 100)
+	f.push("c", Lane{Standard, "t1", "", "y"}, 100)
+	f.push("d", Lane{Batch, "t3", "", "x"}, 100)
+	until := f.now.Add(time.Second)
+	if next := f.expect(t, "ac", map[string]Verdict{"a": HoldRoute(until)}); !next.Equal(until) {
+		t.Fatalf("next round at %v, want %v", next, until)
+	}
+	f.expect(t, "bad", nil) // c was charged to t1 in the group
+}
+
+func TestHoldsLastUntilTheirTime(t *testing.T) {
+	for want, hold := range map[[2]string]func(time.Time) Verdict{
+		{"ade", "acb"}: HoldTenant,
+		{"adce", "ab"}: HoldUser,
+		{"adbce", "a"}: HoldItem,
+		{"ae", "adcb"}: HoldTier,
+	} {
+		f := newFixture(1)
+		f.push("a", Lane{Standard, "t1", "u1", "x"}, 100)
+		f.push("b", Lane{Standard, "t1", "u1", "x"}, 200)
+		f.push("c", Lane{Standard, "t1", "u2", "x"}, 100)
+		f.push("d", Lane{Standard, "t2", "", "x"}, 100)
+		f.push("e", Lane{Batch, "t2", "", "x"}, 100)
+		until := f.now.Add(time.Minute)
+		got, next := f.round(map[string]Verdict{"a": hold(until)})
+		if sorted(got) != sorted(want[0]) || !next.Equal(until) {
+			t.Fatalf("offered %q until %v, want %q until %v", got, next, want[0], until)
+		}
+		f.now = until.Add(-1)
+		f.expect(t, "", nil)
+		f.now = until
+		if next := f.expect(t, want[1], nil); !next.IsZero() {
+			t.Fatalf("an empty queue asks for a round at %v", next)
+		}
+	}
+}
+
+func sorted(s string) string { return string(slices.Sorted(slices.Values([]byte(s)))) }
+
+func TestHoldsWithoutATime(t *testing.T) {
+	f := newFixture(1)
+	f.push("a", Lane{Batch, "t", "u", "x"}, 100)
+	for _, v := range []Verdict{HoldItem(time.Time{}), HoldTier(time.Time{}), HoldUser(time.Time{})} {
+		if next := f.expect(t, "a", map[string]Verdict{"a": v}); !next.IsZero() {
+			t.Fatalf("asked for a round at %v", next)
+		}
+	}
+	f.expect(t, "", nil)
+	f.Wake("t", "u")
+	f.expect(t, "a", map[string]Verdict{"a": HoldTenant(time.Time{})})
+	f.push("b", Lane{Batch, "t", "u", "x"}, 100)
+	f.expect(t, "", nil)
+	f.push("c", Lane{Interactive, "t", "u", "x"}, 1)
+	f.expect(t, "cab", nil)
+}
+
+func TestReturnKeepsThePlaceAndBlocksNothing(t *testing.T) {
+	f := newFixture(1)
+	lane := Lane{Standard, "t", "", "x"}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		f.push(name, lane, 100)
+	}
+	taken := f.take(2)
+	f.Return(f.now, taken[0], f.now.Add(time.Second))
+	f.Return(f.now, taken[1], time.Time{})
+	f.expect(t, "bc", map[string]Verdict{"c": Stop()})
+	f.now = f.now.Add(time.Second)
+	f.expect(t, "acd", nil)
+}
+
+func TestReturnAndDropCostNothing(t *testing.T) {
+	f := newFixture(1)
+	f.push("a", Lane{Standard, "t1", "", "x"}, 10_000)
+	f.push("b", Lane{Standard, "t1", "", "x"}, 100)
+	for range 3 {
+		f.push("c", Lane{Standard, "t2", "", "x"}, 100)
+	}
+	f.Return(f.now, f.take(1)[0], time.Time{})
+	f.expect(t, "cabcc", map[string]Verdict{"a": Drop()})
+}
+
+func TestSheddingOrder(t *testing.T) {
+	f := newFixture(1)
+	a := f.push("a", Lane{Batch, "t1", "", "x"}, 1)
+	b := f.push("b", Lane{Batch, "t1", "u", "y"}, 1)
+	c := f.push("c", Lane{Batch, "t2", "", "x"}, 1)
+	if tenant, n := f.Largest(Batch); tenant != "t1" || n != 2 {
+		t.Fatalf("largest is %s with %d", tenant, n)
+	}
+	if f.Newest(Batch, "t1") != b || f.Newest(Standard, "") != nil || f.Newest(Batch, "t3") != nil {
+		t.Fatal("wrong newest item")
+	}
+	f.Return(f.now, f.take(1)[0], f.now.Add(time.Hour))
+	for _, want := range []*item{c, b, a} {
+		if got := f.Newest(Batch, ""); got != want || !f.Remove(got) {
+			t.Fatalf("shed %v, want %s", got, want.Value)
+		}
+	}
+}
+
+// Whatever is done to a queue, its counts are right, lanes keep their order, every item comes out
+// once, and nothing is left behind.
+func TestAnyHistory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := newFixture(1)
+		name := func(prefix string) string { return fmt.Sprint(prefix, rapid.IntRange(0, 2).Draw(t, prefix)) }
+		lane := func() Lane {
+			return Lane{Tier(rapid.IntRange(0, 2).Draw(t, "tier")), name("t"), name("u"), name("r")}
+		}
+		later := func() time.Time { return f.now.Add(time.Duration(rapid.IntRange(0, 5).Draw(t, "s")) * time.Second) }
+		var all []*item
+		queued, lanes := map[*item]bool{}, map[*item]Lane{}
+		some := func() *item {
+			if len(all) == 0 {
+				t.Skip()
+			}
+			return all[rapid.IntRange(0, len(all)-1).Draw(t, "item")]
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"push": func(t *rapid.T) {
+				l := lane()
+				for range rapid.SampledFrom([]int{1, 2, 70}).Draw(t, "n") {
+					it := f.push("", l, f.vary(100)-1)
+					all, queued[it], lanes[it] = append(all, it), true, l
+				}
+			},
+			"remove": func(t *rapid.T) {
+				it := some()
+				if f.Remove(it) != queued[it] {
+					t.Fatal("Remove disagrees on whether the item was queued")
+				}
+				delete(queued, it)
+			},
+			"return":  func(*rapid.T) { it := some(); f.Return(f.now, it, later()); queued[it] = true },
+			"correct": func(*rapid.T) { f.Correct(some(), f.vary(100)) },
+			"wake":    func(*rapid.T) { f.Wake(name("t"), name("u")) },
+			"weigh":   func(*rapid.T) { f.SetWeight(name("t"), f.vary(3)) },
+			"group":   func(*rapid.T) { f.SetGroup(name("r"), name("g")) },
+			"wait":    func(*rapid.T) { f.now = later() },
+			"admit": func(t *rapid.T) {
+				f.Admit(f.now, func(it *item, _ bool) Verdict {
+					if !queued[it] {
+						t.Fatal("offered an item that is not queued")
+					}
+					v := Verdict{rapid.SampledFrom([]action{take, take, take, drop, holdItem, holdUser, holdTenant, holdTier, holdRoute, stop}).Draw(t, "verdict"), later()}
+					if v.action == take || v.action == drop {
+						delete(queued, it)
+					}
+					return v
+				})
+			},
+			"": func(t *rapid.T) {
+				var ofTenant, ofRoute int
+				for it := range queued {
+					if lanes[it].Tenant == "t0" {
+						ofTenant++
+					}
+					if lanes[it].Route == "r0" {
+						ofRoute++
+					}
+				}
+				if f.Len() != len(queued) || f.LenTenant("t0") != ofTenant || f.LenRoute("r0") != ofRoute {
+					t.Fatal("counts are wrong")
+				}
+				a := f.AheadOf(f.now, lane(), load(100))
+				if a.Position < 1 || a.Position > len(queued)+1 || !(size(a.User) <= size(a.Tenant)+1 && size(a.Tenant) <= size(a.Load)+1) {
+					t.Fatalf("%+v with %d queued", a, len(queued))
+				}
+			},
+		})
+
+		f.now = f.now.Add(time.Hour)
+		last := map[Lane]int64{}
+		for _, it := range f.take(len(all)) {
+			if !queued[it] || it.Lane() != lanes[it] || it.turn < last[lanes[it]] {
+				t.Fatal("an item came out twice, from another lane or out of order")
+			}
+			last[lanes[it]] = it.turn
+			delete(queued, it)
+		}
+		if len(queued)+len(f.parties)+len(f.busy)+len(f.alarms)+len(f.snoozed) > 0 {
+			t.Fatalf("left %d items, %d parties, %d groups", len(queued), len(f.parties), len(f.busy))
+		}
+	})
+}
