@@ -39,11 +39,18 @@ type Job struct {
 	Wait        *Wait             `json:"wait,omitempty"`
 	Error       *Error            `json:"error,omitempty"`
 	ServedBy    ServedBy          `json:"served_by,omitzero"`
+	Degraded    []string          `json:"degraded,omitempty"` // the steps that were applied
 	Attempts    int               `json:"attempts,omitempty"`
 	CostUSD     float64           `json:"cost_usd,omitempty"`
 	Metadata    map[string]string `json:"metadata,omitempty"`
+	URL         string            `json:"url,omitempty"`          // the page that shows it to an end user
+	Notified    Notified          `json:"notified,omitempty"`     // only in a read of an ended job
 	ResponseURL string            `json:"response_url,omitempty"` // in place of a Response too large for one message
 	Response    json.RawMessage   `json:"response,omitempty"`
+
+	// Spec.Job sets these for the store, and no reader is shown them.
+	notify   Notify
+	deadline Time
 }
 
 // Wait is the time from now until the provider is called.

@@ -23,7 +23,7 @@ type Spec struct {
 	Hash     Hash          `cbor:"8,keyasint"`
 	Bytes    int64         `cbor:"9,keyasint"`
 	Blob     string        `cbor:"10,keyasint,omitempty"` // names a body too large for one message
-	Bare     bool          `cbor:"11,keyasint,omitempty"` // the body holds nothing that a read or a result shows
+	Bare     bool          `cbor:"11,keyasint,omitempty"` // the body holds nothing that a read or a result needs
 
 	User    string `cbor:"12,keyasint,omitempty"`
 	Plan    string `cbor:"13,keyasint,omitempty"`
@@ -47,7 +47,7 @@ type Measure struct {
 func (s *Spec) Job(status Status, body Body) Job {
 	return Job{
 		ID: s.ID, Object: "job", Tenant: s.Tenant, Priority: s.Tier, Status: status,
-		CreatedAt: s.Created, Metadata: body.Metadata,
+		CreatedAt: s.Created, Metadata: body.Metadata, notify: body.Notify, deadline: s.Deadline,
 	}
 }
 
@@ -67,6 +67,7 @@ type Body struct {
 	Request  []byte              `cbor:"1,keyasint"`
 	Metadata map[string]string   `cbor:"2,keyasint,omitempty"`
 	Header   map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
+	Notify   Notify              `cbor:"4,keyasint,omitzero"`
 }
 
 // Encode gives the body's stored form.
@@ -90,7 +91,7 @@ type Record struct {
 }
 
 type stored interface {
-	Spec | Body | Receipt | Attempts
+	Spec | Body | Receipt | Attempts | Delivery
 }
 
 func encode[T stored](v T) []byte {
@@ -101,7 +102,7 @@ func encode[T stored](v T) []byte {
 	return data
 }
 
-// recordHeader holds a Spec, a Receipt or an Attempts. One binary header is several times cheaper to
+// recordHeader holds any stored record but a Body. One binary header is several times cheaper to
 // write and scan than a header a field, and no user's text can break out of it.
 const recordHeader = "Weir-Record"
 

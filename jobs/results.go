@@ -9,15 +9,17 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
 )
 
 // Receipt is the part of a result that can be read without its body. The numbers in its tags are
 // part of the stored format.
 type Receipt struct {
-	Status Status `cbor:"1,keyasint"`
-	Hash   Hash   `cbor:"2,keyasint"`
-	Job    uint64 `cbor:"3,keyasint,omitempty"` // its sequence in the queue; 0 if it never got there
-	Blob   string `cbor:"4,keyasint,omitempty"` // names a response too large for one message
+	Status Status  `cbor:"1,keyasint"`
+	Hash   Hash    `cbor:"2,keyasint"`
+	Job    uint64  `cbor:"3,keyasint,omitempty"` // its sequence in the queue; 0 if it never got there
+	Blob   string  `cbor:"4,keyasint,omitempty"` // names a response too large for one message
+	Notice *Notice `cbor:"5,keyasint,omitempty"` // nil when nobody is to be told
 }
 
 // Result is an ended job as it is stored.
@@ -37,20 +39,22 @@ type put struct {
 // the job already has a result, which then stands. Concurrent calls share an fsync.
 func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) (bool, error) {
 	receipt := Receipt{Status: job.Status, Hash: spec.Hash, Job: seq}
-	data := job.JSON()
+	if job.notify != (Notify{}) {
+		receipt.Notice = &Notice{Notify: job.notify, ID: ulid.Make().String(), At: job.FinishedAt}
+	}
+	data := s.Show(job)
 	if len(data) > s.MaxInline() && job.Response != nil {
 		var err error
 		if receipt.Blob, err = s.putBlob(ctx, s.responses, job.Response); err != nil {
 			return false, err
 		}
 		job.Response, job.ResponseURL = nil, "/v1/jobs/"+job.ID+"/response"
-		data = job.JSON()
+		data = s.Show(job)
 	}
-	p := &put{done: make(chan error, 1), msg: &nats.Msg{
+	err := s.write(ctx, s.resultPuts, &nats.Msg{
 		Subject: resultsPrefix + job.Tenant + "." + job.ID, Data: data,
 		Header: nats.Header{recordHeader: encodeHeader(receipt), jetstream.ExpectedLastSubjSeqHeader: {"0"}},
-	}}
-	err := s.write(ctx, p)
+	})
 	if wrongSequence(err) {
 		// In a cluster the other write may be in flight and may yet fail, so look.
 		_, err = s.Result(ctx, job.Tenant, job.ID)
@@ -60,11 +64,14 @@ func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) 
 		return false, fmt.Errorf("store the result of %s: %w", job.ID, err)
 	}
 	s.announce(job.Tenant, job.ID, data)
+	if receipt.Notice != nil {
+		_ = s.nc.Publish(OwedSubject, nil) // if it is lost, the outbox's next scan finds the result
+	}
 	return true, nil
 }
 
-func (s *Store) write(ctx context.Context, p *put) error {
-	for puts := s.puts; ; puts = nil {
+func (s *Store) write(ctx context.Context, puts chan<- *put, msg *nats.Msg) error {
+	for p := (&put{msg: msg, done: make(chan error, 1)}); ; puts = nil {
 		select {
 		case puts <- p:
 		case err := <-p.done:
@@ -77,18 +84,18 @@ func (s *Store) write(ctx context.Context, p *put) error {
 	}
 }
 
-// writeResults keeps one commit in flight; whatever arrives meanwhile forms the next.
-func (s *Store) writeResults(ctx context.Context) {
+// writeBatches keeps one commit in flight; whatever arrives meanwhile forms the next.
+func (s *Store) writeBatches(ctx context.Context, puts <-chan *put) {
 	for {
 		var batch []*put
 		select {
-		case p := <-s.puts:
+		case p := <-puts:
 			batch = append(batch, p)
 		case <-ctx.Done():
 			return
 		}
-		for range len(s.puts) {
-			batch = append(batch, <-s.puts)
+		for range len(puts) {
+			batch = append(batch, <-puts)
 		}
 		msgs := make([]*nats.Msg, len(batch))
 		for i, p := range batch {
@@ -101,7 +108,7 @@ func (s *Store) writeResults(ctx context.Context) {
 }
 
 // Announce publishes a job that has changed on its event subject.
-func (s *Store) Announce(job Job) { s.announce(job.Tenant, job.ID, job.JSON()) }
+func (s *Store) Announce(job Job) { s.announce(job.Tenant, job.ID, s.Show(job)) }
 
 func (s *Store) announce(tenant, id string, data []byte) {
 	_ = s.nc.Publish(EventSubject(tenant, id), data) // events promise no delivery
@@ -153,6 +160,9 @@ func (s *Store) scanResults(ctx context.Context, sc scan, visit func(Result) boo
 
 // Erase deletes a result and its response. The job goes first: alone, it would be run again.
 func (s *Store) Erase(ctx context.Context, r Result) error {
+	if err := s.settle(ctx, r); err != nil {
+		return err
+	}
 	if r.Job != 0 {
 		if err := s.DeleteJob(ctx, r.Job); err != nil {
 			return err
@@ -172,45 +182,62 @@ type Kept struct {
 	Oldest       time.Time
 }
 
-// KeptResults measures the stored results and their responses.
+// KeptResults measures the stored results, their responses and the copies that deliveries hold.
 func (s *Store) KeptResults(ctx context.Context) (Kept, error) {
 	results, err := s.info(ctx, ResultsStream)
 	if err != nil {
 		return Kept{}, err
 	}
+	outbox, err := s.info(ctx, outboxStream)
+	if err != nil {
+		return Kept{}, err
+	}
 	blobs, err := s.info(ctx, "OBJ_"+responseBucket)
-	return Kept{Count: int64(results.Msgs), Bytes: int64(results.Bytes + blobs.Bytes), Oldest: results.FirstTime}, err
+	return Kept{Count: int64(results.Msgs), Bytes: int64(results.Bytes + blobs.Bytes + outbox.Bytes), Oldest: results.FirstTime}, err
 }
 
 // ExpireResults deletes the results stored before the given time, but none after sequence swept.
 // The leader does this in place of the stream's MaxAge because only it knows which jobs have left
-// the queue: a job that outlasted its result would be run again.
+// the queue: a job that outlasted its result would be run again. Nor does a result go before its
+// deliveries are stored.
 func (s *Store) ExpireResults(ctx context.Context, before time.Time, swept uint64) error {
-	query, err := json.Marshal(struct {
-		Start time.Time `json:"start_time"`
-	}{before})
+	keep, err := s.firstSince(ctx, ResultsStream, before, swept+1)
+	if err == nil {
+		keep, err = s.firstUnrelayed(ctx, keep)
+	}
 	if err != nil {
 		return err
+	}
+	return purgeBefore(ctx, s.results, "", keep)
+}
+
+// firstSince is the sequence of a stream's first message stored at or after t, or limit if that is less.
+func (s *Store) firstSince(ctx context.Context, stream string, t time.Time, limit uint64) (uint64, error) {
+	query, err := json.Marshal(struct {
+		Start time.Time `json:"start_time"`
+	}{t})
+	if err != nil {
+		return 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// The client library has no call for the first message at or after a time.
-	msg, err := s.nc.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+ResultsStream, query)
+	msg, err := s.nc.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, query)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var reply struct {
 		Error   *jetstream.APIError
 		Message struct{ Seq uint64 }
 	}
 	if err := json.Unmarshal(msg.Data, &reply); err != nil {
-		return err
+		return 0, err
 	}
-	keep := swept + 1
 	if reply.Error == nil {
-		keep = min(keep, reply.Message.Seq)
-	} else if reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return reply.Error
+		return min(limit, reply.Message.Seq), nil
 	}
-	return purgeBefore(ctx, s.results, "", keep)
+	if reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
+		return 0, reply.Error
+	}
+	return limit, nil
 }

@@ -22,6 +22,7 @@ const (
 
 	queueStream    = "WEIR_QUEUE"
 	attemptsStream = "WEIR_ATTEMPTS"
+	outboxStream   = "WEIR_OUTBOX"
 	bodiesBucket   = "WEIR_BODIES"
 	responseBucket = "WEIR_RESPONSES"
 	spendBucket    = "WEIR_SPEND"
@@ -30,6 +31,8 @@ const (
 	queuePrefix    = "weir.store.queue."
 	attemptsPrefix = "weir.store.attempts."
 	resultsPrefix  = "weir.store.results."
+	deliveryPrefix = "weir.store.outbox."
+	failedPrefix   = "weir.store.failed."
 
 	// An inbox only bridges the time until the leader takes its jobs, so it stays small.
 	inboxBytes     = 256 << 20
@@ -50,17 +53,21 @@ type Options struct {
 	Retention time.Duration // zero keeps results until they are erased
 }
 
-// Store is Weir's JetStream state: inboxes, the queue, results and blobs. It is safe for concurrent use.
+// Store is Weir's JetStream state: inboxes, the queue, results, deliveries and blobs. It is safe for concurrent use.
 type Store struct {
 	nc *nats.Conn
 	js jetstream.JetStream
 
 	inboxes                  [priority.Tiers]jetstream.Stream
 	queue, attempts, results jetstream.Stream
+	outbox                   jetstream.Stream
 	bodies, responses, spend jetstream.ObjectStore
 	state                    jetstream.KeyValue
 
-	puts    chan *put
+	link Linker
+
+	resultPuts, deliveryPuts chan *put // apart, since a batch goes to one stream
+
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	writer  sync.WaitGroup
@@ -76,7 +83,7 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{nc: nc, js: js, puts: make(chan *put, maxBatch)}
+	s := &Store{nc: nc, js: js, resultPuts: make(chan *put, maxBatch), deliveryPuts: make(chan *put, maxBatch)}
 	if err := s.ensure(ctx, opt); err != nil {
 		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 			return nil, fmt.Errorf("%w: it has no JetStream; start it with -js", ErrUnusable)
@@ -85,15 +92,30 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop, s.stopped = stop, life.Done()
-	s.writer.Go(func() { s.writeResults(life) })
+	s.writer.Go(func() { s.writeBatches(life, s.resultPuts) })
+	s.writer.Go(func() { s.writeBatches(life, s.deliveryPuts) })
 	return s, nil
 }
 
-// Close stops the result writer. The connection stays the caller's.
+// Close stops the writers. The connection stays the caller's.
 func (s *Store) Close() {
 	s.stop()
 	s.writer.Wait()
 	s.js.CleanupPublisher()
+}
+
+// Linker gives the address of the page of a job that must start by deadline.
+type Linker func(tenant, id string, created, deadline Time) string
+
+// LinkWith gives a url to every job that the store shows. It must be called before the store is shared.
+func (s *Store) LinkWith(link Linker) { s.link = link }
+
+// Show encodes a job that Spec.Job began, with its url.
+func (s *Store) Show(job Job) []byte {
+	if s.link != nil {
+		job.URL = s.link(job.Tenant, job.ID, job.CreatedAt, max(job.deadline, job.CreatedAt))
+	}
+	return job.JSON()
 }
 
 // State is a small key-value bucket for the fleet's own records, such as the leader's lease.
@@ -127,6 +149,9 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true,
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*.*", Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
+	})
+	s.outbox = stream(jetstream.StreamConfig{
+		Name: outboxStream, Subjects: []string{deliveryPrefix + "*", failedPrefix + "*"}, AllowAtomicPublish: true, MaxMsgsPerSubject: 1,
 	})
 	version := map[string]string{formatKey: Format}
 	bucket := func(name string, ttl time.Duration) (made jetstream.ObjectStore) {

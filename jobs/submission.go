@@ -34,6 +34,7 @@ type Submission struct {
 	Endpoint       string            `json:"endpoint,omitempty"` // default: /v1/chat/completions
 	Priority       *priority.Tier    `json:"priority,omitempty"` // default: standard
 	MaxWaitSeconds *float64          `json:"max_wait_seconds,omitempty"`
+	Notify         Notify            `json:"notify,omitzero"`
 	User           string            `json:"user,omitempty"`
 	Plan           string            `json:"plan,omitempty"`
 	Session        string            `json:"session,omitempty"`
