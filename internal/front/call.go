@@ -1,7 +1,6 @@
 package front
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -43,16 +42,30 @@ type call struct {
 func (c *call) streams() bool { return providers.Features(c.record.Spec.Needs).Has(providers.Stream) }
 
 // announce tells the leader of the call. A large body stays here until a worker asks for it.
-func (c *call) announce(ctx context.Context) {
+func (c *call) announce() {
 	f, record := c.front, *c.record
 	if len(record.Body) > fleet.PieceSize(f.NATS) {
 		record.Body = nil
 	}
-	_, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Announce, Tenant: record.Spec.Tenant, Record: &record, Front: f.id})
+	_, refusal := f.ask(f.life, &fleet.Request{Verb: fleet.Announce, Tenant: record.Spec.Tenant, Record: &record, Front: f.id})
 	if refusal != nil {
 		c.fail(refusal)
 	}
 	c.checkInAfter(fleet.CheckIn)
+}
+
+// announceAgain is announce for a call whose callers may leave meanwhile, and withdraw it too early.
+func (c *call) announceAgain() {
+	c.announce()
+	if c.front.calls.find(c.record.Spec.ID) == nil {
+		c.withdraw()
+	}
+}
+
+// withdraw may be lost: the leader then drops the call for its missing check-ins.
+func (c *call) withdraw() {
+	f, spec := c.front, &c.record.Spec
+	_, _ = f.ask(f.life, &fleet.Request{Verb: fleet.Withdraw, Tenant: spec.Tenant, ID: spec.ID})
 }
 
 func (c *call) checkInAfter(d time.Duration) {
@@ -93,7 +106,7 @@ func (c *call) checkIn() {
 	case begun:
 		c.fail(jobs.Errorf(jobs.CodeInterrupted, "the answer broke off because its worker was lost; ask again"))
 	default:
-		c.announce(f.life)
+		c.announceAgain()
 	}
 }
 
@@ -153,13 +166,9 @@ func (c *call) end(err *jobs.Error, withdraw bool) {
 		c.timer.Stop()
 	}
 	c.wake()
-	f, spec := c.front, &c.record.Spec
-	f.calls.finish(c, c.offset, err == nil)
+	c.front.calls.finish(c, c.offset, err == nil)
 	if withdraw {
-		f.spawn(func() {
-			// If this is lost, the leader drops the call for its missing check-ins.
-			_, _ = f.ask(f.life, &fleet.Request{Verb: fleet.Withdraw, Tenant: spec.Tenant, ID: spec.ID})
-		})
+		c.front.spawn(c.withdraw)
 	}
 }
 

@@ -37,8 +37,7 @@ func (f *Front) Call(arrival intake.Arrival, idempotencyKey string) (*Caller, *j
 	}
 	c := f.calls.add(fresh)
 	if c == fresh {
-		// Not under the caller's context: others may join, and a withdrawal must follow this.
-		c.announce(f.life)
+		c.announce()
 		return &Caller{call: c}, nil
 	}
 	if c.memo.hash != fresh.memo.hash {

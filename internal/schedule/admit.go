@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
-	breaker "github.com/weir/weir/providers/circuit"
+	"github.com/weir/weir/providers/breaker"
 )
 
 // maxRound keeps a round short, so that urgent work that arrives during one waits little for the next.
@@ -88,7 +88,7 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 		return verdict
 	}
 	heap.Remove(&s.deadlines, int(e.slot))
-	if h := e.history(); h.last == a.model && h.retrying {
+	if e.history().at(a.model).retry {
 		a.model.retries.Spend(now)
 	} else {
 		a.model.retries.Record(now)
@@ -133,6 +133,7 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 	s.tickets++
 	a.id = fleet.TicketID{Epoch: s.epoch, N: s.tickets}
 	s.attempts[a.id] = a
+	s.rememberCache(now, a)
 	if h.calls++; h.started == 0 {
 		h.started = jobs.At(now)
 	}

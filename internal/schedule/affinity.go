@@ -73,8 +73,9 @@ func (f affinity) ofPrevious(spec *jobs.Spec) place {
 	return p
 }
 
-// remember notes where a successful attempt ran.
-func (f affinity) remember(now time.Time, a *attempt, responseID string, tokens int64) {
+// rememberCache notes where an attempt runs. It does not wait for the outcome, which the caller's next
+// request can overtake.
+func (f affinity) rememberCache(now time.Time, a *attempt) {
 	spec := &a.entry.Spec
 	cached := place{model: a.model, account: a.account, until: now.Add(cacheLife)}
 	if spec.Session != "" {
@@ -83,7 +84,10 @@ func (f affinity) remember(now time.Time, a *attempt, responseID string, tokens 
 	if spec.Prefix != 0 && len(a.model.accounts) > 1 {
 		f.places.Add(thread{tenant: spec.Tenant, prefix: spec.Prefix, model: a.model}, cached)
 	}
-	if responseID != "" {
-		f.places.Add(thread{tenant: spec.Tenant, response: responseID}, place{model: a.model, account: a.account, tokens: tokens})
+}
+
+func (f affinity) rememberResponse(a *attempt, id string, tokens int64) {
+	if id != "" {
+		f.places.Add(thread{tenant: a.entry.Spec.Tenant, response: id}, place{model: a.model, account: a.account, tokens: tokens})
 	}
 }

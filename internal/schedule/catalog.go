@@ -8,8 +8,8 @@ import (
 
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/config"
-	breaker "github.com/weir/weir/providers/circuit"
-	retry "github.com/weir/weir/providers/circuit"
+	"github.com/weir/weir/providers/breaker"
+	"github.com/weir/weir/providers/retry"
 )
 
 // catalog is the config's providers, models and routes, each with its running state.

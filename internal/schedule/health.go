@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
-	breaker "github.com/weir/weir/providers/circuit"
+	"github.com/weir/weir/providers/breaker"
 )
 
 // The reasons for which a key's breaker is tripped.
@@ -25,20 +25,24 @@ type BreakerChange struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-func (s *Scheduler) newBreaker(level, name string, _ config.Health) *breaker.Breaker {
+func (s *Scheduler) newBreaker(level, name string, health config.Health) *breaker.Breaker {
 	cfg := s.cfg.Breaker
 	return breaker.New(breaker.Settings{
-		Failures: cfg.Failures, Cooldown: cfg.Cooldown, Successes: cfg.Successes,
+		Failures: cfg.Failures, Window: cfg.Window, Cooldown: cfg.Cooldown, Successes: cfg.Successes,
+		TTFTCeiling: health.TTFTP95, TTFTRise: health.TTFTRise,
 		OnChange: func(state, reason string) {
 			s.effects.Breakers = append(s.effects.Breakers, BreakerChange{level, name, state, reason})
 		},
 	})
 }
 
+// Trip opens a model's breaker for a reason that no attempt shows.
+func (s *Scheduler) Trip(model, reason string) { s.model(model).breaker.Trip(reason) }
+
 // readiness tells a breaker that has shut work out from one that only paces it after an outage.
 func readiness(now time.Time, b *breaker.Breaker) (found finding, until time.Time, ok bool) {
 	if ok, until = b.Ready(now); ok || b.Closed() {
-		return busy, until, ok
+		return ramping, until, ok
 	}
 	return down, until, false
 }
@@ -75,7 +79,12 @@ func (a *attempt) enterBreakers(now time.Time) {
 func (s *Scheduler) leaveBreakers(now time.Time, a *attempt, o *fleet.Outcome) {
 	ofProvider, ofModel, ofKey := breaker.Excluded, breaker.Excluded, breaker.Excluded
 	var class providers.Class
+	var ttft time.Duration
 	if o != nil && !o.Declined {
+		// Otherwise the first token comes with the last, or after any amount of thought.
+		if needs := a.entry.needs(); needs.Has(providers.Stream) && !needs.Has(providers.Reasoning) {
+			ttft = o.Result.FirstToken
+		}
 		if ofProvider = breaker.Success; o.Result.Failure != nil {
 			class = o.Result.Failure.Class
 		}
@@ -95,14 +104,14 @@ func (s *Scheduler) leaveBreakers(now time.Time, a *attempt, o *fleet.Outcome) {
 		}
 	}
 	for i, kind := range []breaker.Kind{ofProvider, ofModel, ofKey} {
-		a.passes[i].Done(now, kind)
+		a.passes[i].Done(now, breaker.Outcome{Kind: kind, TTFT: ttft})
 	}
 	switch class {
 	case providers.BadKey:
-		a.key.breaker.Trip(now, reasonBadKey)
+		a.key.breaker.Trip(reasonBadKey)
 	case providers.NoCredit:
 		for _, k := range a.account.keys {
-			k.breaker.Trip(now, reasonNoCredit)
+			k.breaker.Trip(reasonNoCredit)
 		}
 	}
 }

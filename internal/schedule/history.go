@@ -17,17 +17,23 @@ type history struct {
 	refused int // 429s
 	err     *jobs.Error
 
-	last     *model
-	retrying bool // last failed in a way that draws on its retry budget
-	// Until notBefore the entry keeps off last or, when only one account turned it away, off that.
-	notBefore time.Time
-	offended  *account
-	successes uint64 // offended's, at that time
+	last      *model
+	notBefore time.Time // the end of the last backoff
+	offended  *account  // whose 429 caused it
+	successes uint64    // offended's, at that time
 
-	strikes        []*model
-	barredModels   []*model
+	standings      []standing
 	barredAccounts []*account
 	tooSmall       int64 // a context window that did not hold it; 0 when none has failed
+}
+
+// standing is how an entry has fared with one model.
+type standing struct {
+	model     *model
+	strikes   int
+	barred    bool
+	retry     bool // another attempt draws on the model's retry budget
+	notBefore time.Time
 }
 
 // strikesOut is how many strikes put a model behind the others of its route.
@@ -66,38 +72,36 @@ func (s *Scheduler) journal(e *Entry) {
 	}
 }
 
-func (h *history) strike(m *model, times int) {
-	// Bounded, because a job may go round its route for a day.
-	if h.fallenOut(m) > 8 {
-		h.strikes = h.strikes[:0]
+func (h *history) at(m *model) standing {
+	if h != nil {
+		for _, st := range h.standings {
+			if st.model == m {
+				return st
+			}
+		}
 	}
-	h.strikes = append(h.strikes, slices.Repeat([]*model{m}, times)...)
+	return standing{model: m}
+}
+
+func (h *history) set(st standing) {
+	h.standings = append(slices.DeleteFunc(h.standings, func(old standing) bool { return old.model == st.model }), st)
 }
 
 // fallenOut is how many times m has had its chances with the entry.
-func (h *history) fallenOut(m *model) (n int) {
-	if h == nil {
-		return 0
-	}
-	for _, struck := range h.strikes {
-		if struck == m {
-			n++
-		}
-	}
-	return n / strikesOut
-}
+func (h *history) fallenOut(m *model) int { return h.at(m).strikes / strikesOut }
 
 func (h *history) barsModel(m *model) bool {
-	return h != nil && (slices.Contains(h.barredModels, m) || (h.tooSmall > 0 && m.ContextWindow <= h.tooSmall))
+	return h != nil && (h.at(m).barred || (h.tooSmall > 0 && m.ContextWindow <= h.tooSmall))
 }
 
 func (h *history) barsAccount(a *account) bool {
 	return h != nil && slices.Contains(h.barredAccounts, a)
 }
 
+// backoff is until when the entry keeps off one account of a model.
 func (h *history) backoff(m *model, a *account) time.Time {
-	if h == nil || h.last != m || (h.offended != nil && h.offended != a) {
-		return time.Time{}
+	if h != nil && h.offended == a {
+		return h.notBefore
 	}
-	return h.notBefore
+	return h.at(m).notBefore
 }

@@ -26,7 +26,7 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 		a.account.successes++
 		tokens := result.Usage.Input + result.Usage.Output
 		s.queue.Correct(&e.item, float64(tokens))
-		s.remember(now, a, result.ResponseID, tokens)
+		s.rememberResponse(a, result.ResponseID, tokens)
 	}
 	if !s.close(now, a, chargeFor(o), o) {
 		return
@@ -69,56 +69,36 @@ func throttled(f *providers.Failure) bool {
 
 // onFailure decides what follows a failed attempt: an end, a wait, or another model, account or key.
 func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
-	e, m, h := a.entry, a.model, a.entry.past
+	e, h := a.entry, a.entry.past
 	progress := h.offended == a.account && h.successes != a.account.successes
-	h.err, h.last, h.retrying, h.offended, h.notBefore = fleet.ErrorOf(f), m, false, nil, time.Time{}
-	job, alone := e.caller == nil, len(a.route.models) == 1
-	delay := s.retry.Delay(h.calls, f.RetryAfter)
+	h.err, h.last, h.offended, h.notBefore = fleet.ErrorOf(f), a.model, nil, time.Time{}
+	st := h.at(a.model)
+	st.retry = false
 	counts := true
 
 	switch f.Class {
 	case providers.BadKey, providers.NoCredit, providers.Cancelled:
 		counts = false // the key's breaker keeps the next attempt away from it
 	case providers.Unsupported:
-		counts, h.barredModels = false, append(h.barredModels, m)
+		counts, st.barred = false, true
 	case providers.NeverFits:
 		h.barredAccounts = append(h.barredAccounts, a.account)
 	case providers.ContextLength:
-		h.barredModels, h.tooSmall = append(h.barredModels, m), cmp.Or(m.ContextWindow, e.Spec.Input)
+		st.barred, h.tooSmall = true, cmp.Or(a.model.ContextWindow, e.Spec.Input)
 	case providers.BadRequest, providers.ContentPolicy:
 		// A new leader does not know which account stores a previous response, so it asks each.
-		if f.Class == providers.ContentPolicy || e.Spec.Previous == "" || s.ofPrevious(&e.Spec).account != nil || len(m.accounts) == 1 {
+		if f.Code != "previous_response_not_found" {
 			s.fail(e, h.err)
 			return
 		}
 		counts, h.barredAccounts = false, append(h.barredAccounts, a.account)
 	case providers.RateLimited, providers.Ramp, providers.DailyQuota:
-		// Waiting is not failing: a 429 counts only when it gives no hope, by a hint or by others' success.
-		h.refused++
-		counts = (f.RetryAfter == 0 && f.Class != providers.DailyQuota && !progress) || (progress && h.refused > maxRefusals)
-		if counts && job && alone && h.used == s.retry.Attempts-2 {
-			delay = 2 * s.retry.Cap // the last attempt waits out a minute's window
-		}
-		h.offended, h.successes, h.notBefore = a.account, a.account.successes, now.Add(delay)
-		h.strike(m, 1)
-	case providers.Overloaded, providers.Unreachable:
-		counts = !job // the provider is down, which is no fault of the job's
-		h.retrying, h.notBefore = true, now.Add(delay)
-		h.strike(m, strikesOut)
-	case providers.Timeout:
-		h.retrying, h.notBefore = true, now.Add(delay)
-		if models, _ := s.candidates(now, e, a.route); len(models) > 1 {
-			h.barredModels = append(h.barredModels, m)
-		}
+		st.strikes++
+		counts = s.onThrottled(now, a, f, progress)
 	default:
-		h.retrying, h.notBefore = true, now.Add(delay)
-		h.strike(m, 1)
+		counts = s.onBreakdown(now, a, f, &st)
 	}
-	if found, until, _ := m.ready(now); job && h.retrying && found == down {
-		h.probes++
-		counts, h.retrying = false, false
-		h.notBefore = until.Add(time.Duration(min(h.probes, 20)) * probeYield)
-	}
+	h.set(st)
 	if counts {
 		if h.used++; h.used >= s.retry.Attempts {
 			s.fail(e, h.err)
@@ -127,6 +107,43 @@ func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
 		s.journal(e)
 	}
 	s.requeue(now, e, time.Time{})
+}
+
+// onThrottled keeps an entry off the account that answered 429. Waiting is not failing: the attempt
+// counts only when it gives no hope, by a hint or by the progress of others.
+func (s *Scheduler) onThrottled(now time.Time, a *attempt, f *providers.Failure, progress bool) (counts bool) {
+	h := a.entry.past
+	h.refused++
+	counts = (f.RetryAfter == 0 && f.Class != providers.DailyQuota && !progress) || (progress && h.refused > maxRefusals)
+	delay := s.retry.Delay(h.calls, f.RetryAfter)
+	if counts && a.entry.caller == nil && len(a.route.models) == 1 && h.used == s.retry.Attempts-2 {
+		delay = max(delay, 2*s.retry.Cap) // a job's last attempt waits out a minute's window
+	}
+	h.offended, h.successes, h.notBefore = a.account, a.account.successes, now.Add(delay)
+	return counts
+}
+
+// onBreakdown keeps an entry off a model that failed it, and reports whether the attempt counts.
+func (s *Scheduler) onBreakdown(now time.Time, a *attempt, f *providers.Failure, st *standing) (counts bool) {
+	e, h := a.entry, a.entry.past
+	job := e.caller == nil
+	counts, st.retry, st.notBefore = true, true, now.Add(s.retry.Delay(h.calls, f.RetryAfter))
+	switch f.Class {
+	case providers.Overloaded, providers.Unreachable:
+		counts = !job // the provider is down, which is no fault of the job's
+		st.strikes += strikesOut
+	case providers.Timeout:
+		models, _ := s.candidates(now, e, a.route)
+		st.barred = len(models) > 1
+	default:
+		st.strikes++
+	}
+	if found, until, _ := a.model.ready(now); job && found == down {
+		h.probes++
+		counts, st.retry, st.notBefore = false, false, until.Add(time.Duration(min(h.probes, 20))*probeYield)
+	}
+	h.notBefore = st.notBefore
+	return counts
 }
 
 // onLost deals with an attempt whose worker will never report.

@@ -36,6 +36,7 @@ type finding uint8
 const (
 	impossible finding = iota // it will never take it
 	down                      // a breaker is open
+	ramping                   // it is back from an outage, and has all that it may take yet
 	busy                      // it will, later
 )
 
@@ -83,7 +84,7 @@ func (h *search) try(m *model) (*attempt, finding) {
 		h.until, h.shared = sooner(h.until, until), true
 		return nil, found
 	}
-	if past := e.past; past != nil && past.last == m && past.retrying {
+	if e.past.at(m).retry {
 		if ok, until := m.retries.Allow(now); !ok {
 			// Not `busy`: a retry that must wait its turn may as well move on.
 			if h.until = sooner(h.until, until); e.caller != nil {
@@ -152,7 +153,7 @@ func daily(k budget.Kind) bool { return k == budget.RPD || k == budget.TPD || k 
 func (h *search) accountsFor(m *model) (accounts []*account, insist time.Time) {
 	e, now := h.entry, h.now
 	if pinned := h.ofPrevious(&e.Spec); pinned.account != nil {
-		return []*account{m.accountOf(pinned.account.keys[0])}, insist
+		return slices.DeleteFunc([]*account{m.accountOf(pinned.account.keys[0])}, e.past.barsAccount), insist
 	}
 	if len(m.accounts) == 1 && e.past == nil {
 		return m.accounts, insist

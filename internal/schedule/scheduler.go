@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
-	retry "github.com/weir/weir/providers/circuit"
+	"github.com/weir/weir/providers/retry"
 )
 
 // Scheduler is the state of one leader's term.

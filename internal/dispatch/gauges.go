@@ -1,0 +1,63 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/providers/breaker"
+)
+
+const (
+	scrapeEvery = 3 * time.Second
+	maxScrape   = 16 << 20
+)
+
+// watchGauges opens the breakers of self-hosted models whose own metrics show them to be in trouble.
+func (t *term) watchGauges(ctx context.Context) error {
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, Timeout: scrapeEvery}
+	defer client.CloseIdleConnections()
+	var watchers sync.WaitGroup
+	for _, m := range t.Config.Models {
+		if m.Health.MetricsURL != "" {
+			watchers.Go(func() { t.watchModel(ctx, client, m) })
+		}
+	}
+	watchers.Wait()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// watchModel takes a failed scrape to say nothing of the model: its calls will show whether it is down.
+func (t *term) watchModel(ctx context.Context, client *http.Client, m config.Model) {
+	gauges := &breaker.Gauges{KVCache: m.Health.KVCache, GPUMemory: m.Health.GPUMemory, PrefixHitRate: m.Health.PrefixHitRate}
+	for failing := false; pause(ctx, scrapeEvery); {
+		reason, err := scrape(ctx, client, m.Health.MetricsURL, gauges)
+		if err != nil && !failing && ctx.Err() == nil {
+			t.Log.Warn("cannot read a model's metrics; check its health.metrics_url", "model", m.Name, "error", err)
+		}
+		if failing = err != nil; reason != "" {
+			t.update(func(time.Time) { t.sched.Trip(m.Name, reason) })
+		}
+	}
+}
+
+func scrape(ctx context.Context, client *http.Client, url string, gauges *breaker.Gauges) (reason string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("the answer was %d", response.StatusCode)
+	}
+	return gauges.Judge(time.Now(), io.LimitReader(response.Body, maxScrape))
+}
