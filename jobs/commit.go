@@ -29,8 +29,10 @@ func batchLen(msgs []*nats.Msg) int {
 	return len(msgs)
 }
 
-// commitAtomic stores all of msgs under one fsync, or none. It leaves msgs as they were.
-func (s *Store) commitAtomic(ctx context.Context, msgs []*nats.Msg) error {
+// commitAtomic stores all of msgs under one fsync, or none, and gives the last one's sequence.
+// It leaves msgs as they were.
+func (s *Store) commitAtomic(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
+	var ack *jetstream.PubAck
 	id := []string{ulid.Make().String()}
 	for i, m := range msgs {
 		m.Header["Nats-Batch-Id"] = id
@@ -40,16 +42,16 @@ func (s *Store) commitAtomic(ctx context.Context, msgs []*nats.Msg) error {
 			err = s.nc.PublishMsg(m)
 		} else {
 			m.Header["Nats-Batch-Commit"] = []string{"1"}
-			_, err = s.js.PublishMsg(ctx, m)
+			ack, err = s.js.PublishMsg(ctx, m)
 		}
 		for _, key := range []string{"Nats-Batch-Id", "Nats-Batch-Sequence", "Nats-Batch-Commit"} {
 			delete(m.Header, key)
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return nil
+	return ack.Sequence, nil
 }
 
 // commitEach pipelines msgs and returns each one's outcome.
@@ -79,12 +81,14 @@ func (s *Store) commit(ctx context.Context, msgs []*nats.Msg) []error {
 	errs := make([]error, 0, len(msgs))
 	for len(msgs) > 0 {
 		batch := msgs[:batchLen(msgs)]
-		if len(batch) >= minAtomicBatch && s.commitAtomic(ctx, batch) == nil {
-			errs = errs[:len(errs)+len(batch)]
-		} else {
-			errs = append(errs, s.commitEach(ctx, batch)...)
-		}
 		msgs = msgs[len(batch):]
+		if len(batch) >= minAtomicBatch {
+			if _, err := s.commitAtomic(ctx, batch); err == nil {
+				errs = errs[:len(errs)+len(batch)]
+				continue
+			}
+		}
+		errs = append(errs, s.commitEach(ctx, batch)...)
 	}
 	return errs
 }

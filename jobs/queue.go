@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
@@ -29,11 +30,17 @@ type Appender struct {
 
 // TakeOver makes every earlier Appender fail with ErrFenced.
 func (s *Store) TakeOver(ctx context.Context) (*Appender, error) {
-	ack, err := s.js.Publish(ctx, queuePrefix+"fence", nil)
+	// An earlier Appender may have a run of single messages on its way, each expecting the sequence of
+	// the one before. The fence is longer than any such run, so that none of them can match.
+	fence := make([]*nats.Msg, minAtomicBatch)
+	for i := range fence {
+		fence[i] = nats.NewMsg(queuePrefix + "fence")
+	}
+	last, err := s.commitAtomic(ctx, fence)
 	if err != nil {
 		return nil, fmt.Errorf("write to %s: %w", queueStream, err)
 	}
-	return &Appender{store: s, last: ack.Sequence}, nil
+	return &Appender{store: s, last: last}, nil
 }
 
 // Last is the sequence of the newest message in the queue.
@@ -59,12 +66,12 @@ func (a *Appender) Append(ctx context.Context, records []*Record) (int, error) {
 }
 
 func (a *Appender) append(ctx context.Context, msgs []*nats.Msg) error {
-	expect := func(i int) {
-		msgs[i].Header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(a.last+uint64(i), 10)}
+	expect := func(m *nats.Msg, i int) {
+		m.Header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(a.last+uint64(i), 10)}
 	}
 	if len(msgs) >= minAtomicBatch {
-		expect(0)
-		err := a.store.commitAtomic(ctx, msgs)
+		expect(msgs[0], 0)
+		_, err := a.store.commitAtomic(ctx, msgs)
 		if err == nil {
 			a.last += uint64(len(msgs))
 		}
@@ -72,15 +79,17 @@ func (a *Appender) append(ctx context.Context, msgs []*nats.Msg) error {
 			return err
 		}
 	}
-	// Each expects the one before it, so that a refusal also stops all that follow.
-	for i := range msgs {
-		expect(i)
-	}
-	for _, err := range a.store.commitEach(ctx, msgs) {
-		if err != nil {
-			return err
+	for run := range slices.Chunk(msgs, minAtomicBatch-1) {
+		// Each expects the one before it, so that a refusal also stops all that follow.
+		for i, m := range run {
+			expect(m, i)
 		}
-		a.last++
+		for _, err := range a.store.commitEach(ctx, run) {
+			if err != nil {
+				return err
+			}
+			a.last++
+		}
 	}
 	return nil
 }
