@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -84,6 +85,10 @@ func hasConfigFile(cmd *cobra.Command) bool {
 }
 
 func runFile(cmd *cobra.Command, o run.Options) error {
+	if os.Getenv("GOGC") == "" {
+		// A run waits on its quota far more than on the CPU, and often shares a laptop.
+		debug.SetGCPercent(50)
+	}
 	o.Progress = cmd.ErrOrStderr()
 	if file, ok := o.Progress.(*os.File); ok {
 		o.Terminal = term.IsTerminal(int(file.Fd()))

@@ -26,8 +26,11 @@ func usd(amount float64) string {
 }
 
 func rate(perSecond float64) string {
-	if perSecond < 10 {
-		return humanize.FtoaWithDigits(perSecond*60, 1) + "/min"
+	switch perMinute := perSecond * 60; {
+	case perMinute < 10:
+		return humanize.FtoaWithDigits(perMinute, 1) + "/min"
+	case perSecond < 10:
+		return count(perMinute) + "/min"
 	}
 	return count(perSecond) + "/s"
 }

@@ -15,8 +15,7 @@ import (
 
 const (
 	plainEvery = 5 * time.Second
-	// rateOver is short enough to forget the burst that a full bucket allows at the start.
-	rateOver = 30 * time.Second
+	rateOver   = 30 * time.Second
 )
 
 type sample struct {
@@ -26,7 +25,8 @@ type sample struct {
 
 // progress reports on a run: as a bar on a terminal, and elsewhere as a line every few seconds.
 type progress struct {
-	w io.Writer
+	w     io.Writer
+	began time.Time
 
 	mu        sync.Mutex
 	bar       *progressbar.ProgressBar // nil when w is no terminal
@@ -38,7 +38,7 @@ type progress struct {
 
 func newProgress(w io.Writer, terminal bool, now time.Time, t tally) *progress {
 	done := t[succeeded] + t[failed]
-	p := &progress{w: w, printed: now, samples: []sample{{now, done}}}
+	p := &progress{w: w, began: now, printed: now, samples: []sample{{now, done}}}
 	if terminal {
 		p.bar = progressbar.NewOptions(done+t[unfinished], progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(12),
 			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
@@ -58,8 +58,10 @@ func (p *progress) show(now time.Time, t tally, wait jobs.Wait) {
 	defer p.mu.Unlock()
 	done := t[succeeded] + t[failed]
 	p.samples = append(p.samples, sample{now, done})
-	// A slow run looks further back, to the last few lines that finished.
-	for len(p.samples) > 2 && now.Sub(p.samples[1].at) >= rateOver && done-p.samples[1].done >= 5 {
+	// The first half of a young run is left out, since a full bucket allows a burst at the start. A
+	// slow run looks further back, to the last few lines that finished.
+	lately := min(rateOver, now.Sub(p.began)/2)
+	for len(p.samples) > 2 && now.Sub(p.samples[1].at) >= lately && done-p.samples[1].done >= 5 {
 		p.samples = p.samples[1:]
 	}
 	parts := []string{fmt.Sprintf("%s/%s done", count(done), count(done+t[unfinished]))}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -106,7 +107,7 @@ func (r *result) encode() []byte {
 	}
 	b = appendJSON(append(b, `,"error":`...), r.failure)
 	if r.cost > 0 {
-		b = strconv.AppendFloat(append(b, `,"cost_usd":`...), r.cost, 'f', -1, 64)
+		b = strconv.AppendFloat(append(b, `,"cost_usd":`...), math.Round(r.cost*1e12)/1e12, 'f', -1, 64)
 	}
 	return append(b, "}\n"...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,14 +22,15 @@ const uncappedOutput = 32768
 // ParsePrice reads "INPUT,OUTPUT", in USD per million tokens.
 func ParsePrice(text string) (*budget.Price, error) {
 	input, output, _ := strings.Cut(text, ",")
-	var p budget.Price
-	for text, usd := range map[*string]*float64{&input: &p.Input, &output: &p.Output} {
-		var err error
-		if *usd, err = strconv.ParseFloat(strings.TrimSpace(*text), 64); err != nil || !(*usd >= 0 && *usd < 1e9) {
-			return nil, fmt.Errorf("--price takes the USD per million input and output tokens, such as 2.50,10, not %.40q", input+","+output)
+	var prices [2]float64
+	for i, part := range []string{input, output} {
+		price, err := strconv.ParseFloat(strings.TrimSpace(part), 64)
+		if err != nil || math.IsNaN(price) || price < 0 || price > 1e9 {
+			return nil, fmt.Errorf("--price takes the USD per million input and output tokens, such as 2.50,10, not %.40q", text)
 		}
+		prices[i] = price
 	}
-	return &p, nil
+	return &budget.Price{Input: prices[0], Output: prices[1]}, nil
 }
 
 // models lists the configured models that may answer a request for name.
