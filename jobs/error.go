@@ -14,6 +14,8 @@ const (
 	CodeInvalidRequest   Code = "invalid_request"
 	CodeInvalidKey       Code = "invalid_api_key"
 	CodeForbidden        Code = "forbidden"
+	CodeSuspended        Code = "suspended"
+	CodeTenantDeleted    Code = "tenant_deleted"
 	CodeNotFound         Code = "not_found"
 	CodeModelNotFound    Code = "model_not_found"
 	CodeConflict         Code = "id_conflict"
@@ -24,6 +26,7 @@ const (
 	CodeUnsupported      Code = "unsupported_request"
 	CodeQuota            Code = "quota_exceeded"
 	CodeQueueFull        Code = "queue_full"
+	CodeShed             Code = "shed"
 	CodeWaitTooLong      Code = "wait_too_long"
 	CodeRouteUnavailable Code = "route_unavailable"
 	CodeProvider         Code = "provider_error"
@@ -70,7 +73,7 @@ func (c Code) status() int {
 	switch c {
 	case CodeInvalidKey:
 		return http.StatusUnauthorized
-	case CodeForbidden:
+	case CodeForbidden, CodeSuspended, CodeTenantDeleted:
 		return http.StatusForbidden
 	case CodeNotFound, CodeModelNotFound:
 		return http.StatusNotFound
@@ -82,7 +85,7 @@ func (c Code) status() int {
 		return http.StatusTooManyRequests
 	case CodeProvider, CodeInterrupted, CodeWorkerLost:
 		return http.StatusBadGateway
-	case CodeQueueFull, CodeWaitTooLong, CodeRouteUnavailable, CodeExpired, CodeUnavailable:
+	case CodeQueueFull, CodeShed, CodeWaitTooLong, CodeRouteUnavailable, CodeExpired, CodeUnavailable:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusBadRequest

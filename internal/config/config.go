@@ -80,12 +80,13 @@ type Shutdown struct {
 
 // Queue bounds waiting work and stored results.
 type Queue struct {
-	MaxJobs    int64         `yaml:"max_jobs" default:"1000000" check:"positive"`
-	MaxCalls   int64         `yaml:"max_calls" default:"10000" check:"positive"`
-	MaxResults int64         `yaml:"max_results" default:"5000000" check:"positive"`
-	MaxBytes   Size          `yaml:"max_bytes" default:"20GiB" check:"positive"`
-	CallWait   time.Duration `yaml:"call_wait" default:"4m" check:"positive"`
-	JobWait    time.Duration `yaml:"job_wait" default:"24h" check:"positive"`
+	MaxJobs      int64         `yaml:"max_jobs" default:"1000000" check:"positive"`
+	MaxCalls     int64         `yaml:"max_calls" default:"10000" check:"positive"`
+	MaxCallBytes Size          `yaml:"max_call_bytes" default:"1GiB" check:"positive"`
+	MaxResults   int64         `yaml:"max_results" default:"5000000" check:"positive"`
+	MaxBytes     Size          `yaml:"max_bytes" default:"20GiB" check:"positive"`
+	CallWait     time.Duration `yaml:"call_wait" default:"4m" check:"positive"`
+	JobWait      time.Duration `yaml:"job_wait" default:"24h" check:"positive"`
 }
 
 // Priorities holds the shares of the lower tiers.

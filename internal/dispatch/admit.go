@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/schedule"
+	"github.com/weir/weir/internal/spend"
 )
 
 const (
@@ -19,9 +20,28 @@ const (
 	BreakerSubject = "weir.system.breakers"
 )
 
-// admit runs a round whenever something has changed or a refill is due, with one trip to the budget
-// store each. Whatever happens during a trip joins the next round.
+// admit starts work for as long as the term lasts, once it knows the tenants and what they have spent.
 func (t *term) admit(ctx context.Context) error {
+	defer t.Tenants.Follow(t.onTenantChange)()
+	if err := t.reviewTenants(ctx); err != nil {
+		return err
+	}
+	t.group.Go(func() error { return t.keepCensus(ctx) })
+	marks, err := spend.Open(ctx, t.NATS, t.Config.NATS.Replicas)
+	if err != nil {
+		return err
+	}
+	if err = t.runRounds(ctx, marks); t.lease.valid() && errors.Is(err, context.Canceled) {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+		defer cancel()
+		_ = marks.Close(last, time.Now()) // marks left ahead err on the safe side
+	}
+	return err
+}
+
+// runRounds runs a round whenever something has changed or a refill is due, with one trip to the budget
+// store each. Whatever happens during a trip joins the next round.
+func (t *term) runRounds(ctx context.Context, marks *spend.Log) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	storeAway := false
@@ -39,8 +59,14 @@ func (t *term) admit(ctx context.Context) error {
 		var reply budget.Reply
 		if batch != nil {
 			trip, cancel := context.WithTimeout(ctx, budgetTimeout)
+			marks.Prepare(time.Now(), batch)
 			reply, err = t.Budgets.Apply(trip, batch)
 			cancel()
+			if err == nil {
+				if err := marks.Cover(ctx, time.Now(), batch, reply); err != nil {
+					return err
+				}
+			}
 		}
 		if errors.Is(err, budget.ErrFenced) {
 			return err
@@ -54,9 +80,13 @@ func (t *term) admit(ctx context.Context) error {
 			if batch != nil && t.sched.Commit(now, batch, reply, err) {
 				t.changed.raise()
 			}
+			t.sched.Observe(now)
 			effects = t.sched.Effects()
 		})
 		t.carryOut(effects)
+		if err := marks.Tidy(ctx, time.Now()); err != nil {
+			return err
+		}
 
 		if away := err != nil; batch != nil && away != storeAway && ctx.Err() == nil {
 			if storeAway = away; away {
@@ -87,6 +117,7 @@ func (t *term) carryOut(effects schedule.Effects) {
 		data, _ := json.Marshal(change)
 		_ = t.NATS.Publish(BreakerSubject, data)
 	}
+	t.tellTenants(effects.Warnings, effects.Flags)
 	t.endings.add(effects.Endings...)
 	t.journal.add(effects.Journal...)
 }

@@ -24,14 +24,16 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 	if !t.lease.valid() {
 		return nil
 	}
+	// The front may have heard of a new tenant first.
+	if _, known := t.Tenants.Named(req.Tenant); !known || req.Verb == fleet.Refresh || req.Verb == fleet.Vacate {
+		if t.Tenants.Sync(ctx) != nil {
+			return nil
+		}
+	}
 	reply := &fleet.Reply{}
 	switch req.Verb {
 	case fleet.Submit:
-		o := newOffer(req.Record, req.Fresh)
-		if !t.submit(ctx, o) {
-			return nil
-		}
-		return &o.reply
+		return t.onSubmit(ctx, req)
 	case fleet.Get:
 		t.read(func(now time.Time) {
 			if e := t.sched.Job(req.Tenant, req.ID); e != nil {
@@ -53,7 +55,16 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 			return nil
 		}
 	case fleet.Announce:
-		t.update(func(now time.Time) { reply.Err = t.sched.Announce(now, req.Front, req.Record) })
+		t.read(func(now time.Time) {
+			reply.Quotas, reply.Err = t.sched.TenantUsage(now, req.Tenant), t.sched.Announce(now, req.Front, req.Record)
+		})
+		if reply.Err == nil {
+			t.changed.raise()
+		}
+	case fleet.Vacate:
+		if t.vacate(ctx, req.Tenant) != nil {
+			return nil
+		}
 	case fleet.StillHere:
 		t.read(func(now time.Time) { reply.State = t.sched.CheckIn(now, req.Tenant, req.ID) })
 	case fleet.Withdraw:
@@ -68,6 +79,29 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 		}
 	}
 	return reply
+}
+
+// onSubmit keeps a job that would be refused away from the intake, where it would wait for others' fsync.
+func (t *term) onSubmit(ctx context.Context, req *fleet.Request) *fleet.Reply {
+	spec := &req.Record.Spec
+	var reply fleet.Reply
+	t.read(func(now time.Time) {
+		reply.Quotas, reply.Err = t.sched.TenantUsage(now, req.Tenant), t.sched.Screen(now, spec)
+	})
+	if reply.Err != nil {
+		if req.Fresh {
+			return &reply
+		}
+		if _, err := t.Store.Result(ctx, spec.Tenant, spec.ID); errors.Is(err, jobs.ErrNotFound) {
+			return &reply
+		}
+	}
+	o := newOffer(req.Record, req.Fresh)
+	if !t.submit(ctx, o) {
+		return nil
+	}
+	o.reply.Quotas = reply.Quotas
+	return &o.reply
 }
 
 // cancel returns once the job has a result, which is another if that was stored first.

@@ -19,6 +19,8 @@ const (
 	Announce              // Record, Front: a live call
 	StillHere             // ID: a live call's check-in
 	Withdraw              // ID: its caller has gone
+	Refresh               // none: the tenants have changed
+	Vacate                // none: erase what earlier holders of the name Tenant have left
 )
 
 // Request is from a front to the leader.
@@ -41,7 +43,7 @@ type Reply struct {
 	State    *State      `cbor:"2,keyasint,omitempty"`
 	States   []State     `cbor:"3,keyasint,omitempty"`
 	Existing bool        `cbor:"4,keyasint,omitempty"` // the submitted id was known
-	Quotas   []Quota     `cbor:"5,keyasint,omitempty"`
+	Quotas   []Quota     `cbor:"5,keyasint,omitempty"` // for Usage; and the tenant's, for Submit and Announce
 }
 
 // State is work that has not ended, as the leader sees it.

@@ -35,6 +35,9 @@ func (f *Front) onAPI(msg *nats.Msg) {
 func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Error) {
 	name, verb := jobs.SplitSubject(msg.Subject)
 	tenant, ok := f.Tenants.Named(name)
+	if !ok && f.Tenants.Sync(ctx) == nil { // it may have been made a moment ago, through another front
+		tenant, ok = f.Tenants.Named(name)
+	}
 	if !ok {
 		return nil, jobs.Errorf(jobs.CodeForbidden, "there is no tenant %.80q; use your tenant's name in the subject", name)
 	}

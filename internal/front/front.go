@@ -45,6 +45,8 @@ type Front struct {
 	results   waiters
 	calls     calls
 	apiSlots  chan struct{}
+	quotas    sync.Map // a tenant's name to its last *QuotaReading
+	unfollow  func()
 
 	epoch    atomic.Uint64
 	lastBeat atomic.Int64
@@ -62,6 +64,7 @@ func Start(opt Options) (*Front, error) {
 	f := &Front{Options: opt, id: ulid.Make().String(), draining: make(chan struct{}), apiSlots: make(chan struct{}, maxAPIRequests)}
 	f.drain = sync.OnceFunc(func() { close(f.draining) })
 	f.life, f.stop = context.WithCancel(context.Background())
+	f.unfollow = f.Tenants.Follow(f.onTenantChange)
 	f.listeners.Add(fleet.Subscribe(f.NATS, jobs.ResultSubject("*", "*"), "", f.results.deliver))
 	f.listeners.Add(fleet.Subscribe(f.NATS, jobs.APISubject("*", "*"), "fronts", f.onAPI))
 	f.listeners.Add(fleet.Listen(f.NATS, fleet.FrameSubject(f.id), f.Log, f.onFrame))
@@ -81,6 +84,7 @@ func (f *Front) Drain() { f.drain() }
 // Close stops the front and fails the live calls that remain.
 func (f *Front) Close() {
 	f.Drain()
+	f.unfollow()
 	f.listeners.Close()
 	for _, c := range f.calls.all() {
 		c.fail(jobs.Errorf(jobs.CodeUnavailable, "this Weir is shutting down; send the request again"))
@@ -139,6 +143,7 @@ func (f *Front) ask(ctx context.Context, req *fleet.Request) (*fleet.Reply, *job
 			cancel()
 		}
 		if reply != nil {
+			f.noteQuotas(req, reply)
 			return reply, reply.Err
 		}
 		select {

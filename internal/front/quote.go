@@ -2,6 +2,7 @@ package front
 
 import (
 	"context"
+	"time"
 
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
@@ -47,11 +48,12 @@ func (f *Front) Wait(ctx context.Context, tenant *tenants.Tenant, q Query) (*job
 
 // Usage is the quotas of a tenant, or of one of its users.
 type Usage struct {
-	Object string        `json:"object"`
-	Tenant string        `json:"tenant"`
-	User   string        `json:"user,omitempty"`
-	Plan   string        `json:"plan,omitempty"`
-	Quotas []fleet.Quota `json:"quotas"`
+	Object    string              `json:"object"`
+	Tenant    string              `json:"tenant"`
+	User      string              `json:"user,omitempty"`
+	Plan      string              `json:"plan,omitempty"`
+	Quotas    []fleet.Quota       `json:"quotas"`
+	Suspended *tenants.Suspension `json:"suspended,omitempty"`
 }
 
 // Usage reports the tenant's quotas or, when q names a user, that user's.
@@ -67,6 +69,9 @@ func (f *Front) Usage(ctx context.Context, tenant *tenants.Tenant, q Query) (*Us
 	usage := &Usage{Object: "usage", Tenant: tenant.Name, User: q.User, Plan: record.Spec.Plan, Quotas: append([]fleet.Quota{}, reply.Quotas...)}
 	if q.User == "" {
 		usage.Plan = tenant.Terms.Name
+	}
+	if suspension, ok := f.Tenants.Suspended(time.Now(), tenant, q.User); ok {
+		usage.Suspended = &suspension
 	}
 	return usage, nil
 }

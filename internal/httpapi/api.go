@@ -1,17 +1,16 @@
-// Package httpapi is Weir's HTTP interface for tenants: jobs, live calls and health.
+// Package httpapi is Weir's HTTP interface: jobs, live calls, health and the admin API.
 package httpapi
 
 import (
 	"errors"
 	"io"
 	"math"
-	"net"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/abuse"
 	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
@@ -24,6 +23,7 @@ const transferTimeout = 2 * time.Minute
 type api struct {
 	*front.Front
 	origins *http.CrossOriginProtection
+	guesses *abuse.Guesses
 }
 
 // exchange is one authenticated request.
@@ -35,7 +35,7 @@ type exchange struct {
 
 // New returns the handler for all of a front's paths.
 func New(f *front.Front) http.Handler {
-	a := &api{Front: f, origins: http.NewCrossOriginProtection()}
+	a := &api{Front: f, origins: http.NewCrossOriginProtection(), guesses: abuse.NewGuesses()}
 	mux := http.NewServeMux()
 	Health(mux, f.Ready)
 	for pattern, handle := range map[string]func(exchange) *jobs.Error{
@@ -56,6 +56,7 @@ func New(f *front.Front) http.Handler {
 	for _, e := range []providers.Endpoint{providers.Chat, providers.Embeddings, providers.Responses, providers.Messages, providers.CountTokens} {
 		mux.Handle("POST "+string(e), a.serve(e, func(x exchange) *jobs.Error { return a.call(x, e) }))
 	}
+	a.addAdmin(mux)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeNotFound,
 			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, and jobs go to POST /v1/jobs", r.Method, r.URL.Path))
@@ -80,37 +81,13 @@ func (a *api) serve(dialect providers.Endpoint, handle func(exchange) *jobs.Erro
 	return func(w http.ResponseWriter, r *http.Request) {
 		tenant, refusal := a.authenticate(r)
 		if refusal == nil {
+			w = a.withQuotaHeaders(w, r, tenant)
 			refusal = handle(exchange{w, r, tenant})
 		}
 		if refusal != nil {
 			writeError(w, dialect, refusal)
 		}
 	}
-}
-
-func (a *api) authenticate(r *http.Request) (*tenants.Tenant, *jobs.Error) {
-	// With no key to show, a web page could post here, or point its own name at this address.
-	if a.Config.Keyless && (a.origins.Check(r) != nil || !isLoopback(r.Host)) {
-		return nil, jobs.Errorf(jobs.CodeForbidden, "with no tenants, Weir answers only programs that call it as localhost or a loopback address; add a tenant with a key")
-	}
-	key := r.Header.Get("X-Api-Key")
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		key = strings.TrimSpace(token)
-	}
-	tenant, ok := a.Tenants.Holder(key)
-	if !ok {
-		return nil, jobs.Errorf(jobs.CodeInvalidKey, "the key is missing or is no tenant's; send your Weir key, not the provider's, as Authorization: Bearer KEY")
-	}
-	return tenant, nil
-}
-
-func isLoopback(hostport string) bool {
-	host, _, err := net.SplitHostPort(hostport)
-	if err != nil {
-		host = strings.Trim(hostport, "[]")
-	}
-	ip, err := netip.ParseAddr(host)
-	return (err == nil && ip.IsLoopback()) || strings.EqualFold(host, "localhost")
 }
 
 // body reads the request's body, refusing one past limit before it is sent if its length is declared.
@@ -162,9 +139,9 @@ func writeError(w http.ResponseWriter, dialect providers.Endpoint, e *jobs.Error
 	switch {
 	case e.Wait != nil:
 		after = max(e.Wait.Expected(), time.Second)
-	case e.Code == jobs.CodeQuota && e.Overrun != nil:
+	case e.Overrun != nil && (e.Code == jobs.CodeQuota || (e.Code == jobs.CodeSuspended && e.ResetAfterMS > 0)):
 		after = max(time.Duration(e.ResetAfterMS)*time.Millisecond, time.Second)
-	case e.Code == jobs.CodeQueueFull || e.Code == jobs.CodeUnavailable:
+	case e.Code == jobs.CodeQueueFull || e.Code == jobs.CodeShed || e.Code == jobs.CodeUnavailable:
 		after = time.Second
 	}
 	if after > 0 {

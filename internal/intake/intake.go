@@ -56,9 +56,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 		spec.ID = ulid.Make().String()
 	}
 	if a.Tenant.Users != nil && spec.User == "" {
-		if spec.User = shape.User; len(spec.User) > jobs.MaxNameBytes {
-			return nil, jobs.Errorf(jobs.CodeInvalidRequest, "user may be at most %d bytes long", jobs.MaxNameBytes)
-		}
+		spec.User = shape.User
 	}
 	patience := cfg.Queue.JobWait
 	spec.Tier = priority.Standard
@@ -115,6 +113,8 @@ func Identify(tenant *tenants.Tenant, spec *jobs.Spec) *jobs.Error {
 	spec.Tenant = tenant.Name
 	users := tenant.Users
 	switch {
+	case len(spec.User) > jobs.MaxNameBytes:
+		return jobs.Errorf(jobs.CodeInvalidRequest, "user may be at most %d bytes long", jobs.MaxNameBytes)
 	case spec.Plan == "":
 		if users != nil && spec.User != "" {
 			spec.Plan = users.DefaultPlan

@@ -88,7 +88,11 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if err != nil {
 		return err
 	}
-	directory := tenants.New(cfg)
+	directory, err := tenants.Open(ctx, cfg, n.nc, opt.Log)
+	if err != nil {
+		return err
+	}
+	n.onClose(directory.Close)
 	dispatcher := dispatch.New(dispatch.Options{
 		Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
 	})

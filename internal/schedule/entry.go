@@ -23,6 +23,8 @@ type Entry struct {
 	past    *history // nil before the first attempt
 	slot    int32    // in deadlines, while queued
 	phase   phase
+	seat
+	held bool // it sleeps in the queue while its owner is suspended
 }
 
 type phase uint8
@@ -82,6 +84,9 @@ func (s *Scheduler) State(now time.Time, e *Entry) fleet.State {
 	if e.phase == queued {
 		ahead := s.queue.Ahead(now, &e.item)
 		state.Wait = s.forecast(now, e, &ahead).wait()
+		if e.held {
+			s.delayBySuspension(now, e, state.Wait)
+		}
 	}
 	return state
 }
@@ -102,17 +107,16 @@ func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
 func (s *Scheduler) add(now time.Time, e *Entry) {
 	s.entries[e.name()] = e
 	e.item.Value = e
+	s.room.seat(e)
 	r := s.route(e.Spec.Route)
 	if r == nil {
 		e.phase = running // so that fail looks for it in no queue
 		s.fail(e, jobs.Errorf(jobs.CodeModelNotFound, "route %.80q is no longer in the config; submit the job again with another", e.Spec.Route))
 		return
 	}
-	if tenant, ok := s.tenants.Named(e.Spec.Tenant); ok {
-		s.queue.SetWeight(tenant.Name, tenant.Terms.Weight)
-	}
 	s.queue.Push(now, &e.item, laneOf(&e.Spec), r.models[0].accounts[0].meter.Load(intake.SizeOf(&e.Spec)))
 	heap.Push(&s.deadlines, e)
+	s.enforce(now, e)
 }
 
 // requeue puts an entry that had an attempt back in its place.
@@ -120,6 +124,7 @@ func (s *Scheduler) requeue(now time.Time, e *Entry, notBefore time.Time) {
 	e.phase = queued
 	s.queue.Return(now, &e.item, notBefore)
 	heap.Push(&s.deadlines, e)
+	s.enforce(now, e)
 }
 
 // leave takes an entry out of the queue, or from its worker, on its way to another phase.
@@ -146,6 +151,8 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 	if e.phase >= ending {
 		return
 	}
+	s.judge(e, err)
+	s.room.unseat(e)
 	if e.caller == nil {
 		s.effects.Endings = append(s.effects.Endings, Ending{State: e.state(), Status: status, Err: err})
 		s.leave(e, ending)
@@ -167,6 +174,7 @@ func (s *Scheduler) Forget(e *Entry) {
 	if a := e.attempt; a != nil && a.id.N != 0 && e.caller == nil {
 		e.attempt = nil // its own result has overtaken its report, most likely, so there is nothing to stop
 	}
+	s.judge(e, nil)
 	s.leave(e, gone)
 	delete(s.entries, e.name())
 	if e.caller != nil {
@@ -174,7 +182,7 @@ func (s *Scheduler) Forget(e *Entry) {
 	} else {
 		s.room.uncache(len(e.body))
 	}
-	s.room.release(&e.Spec, e.caller != nil)
+	s.room.unseat(e)
 	e.body = nil
 }
 

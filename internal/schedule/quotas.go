@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
 
@@ -47,23 +48,53 @@ func (s *Scheduler) planOf(spec *jobs.Spec, scope budget.Scope) config.Plan {
 func (s *Scheduler) quotasOf(spec *jobs.Spec) quotas {
 	var q quotas
 	var none budget.Limits
-	tenant, user := s.plans(spec)
 	if s.cfg.Limits != none {
 		q[globalQuota] = s.ledger.Quota(budget.Global, "", s.cfg.Limits, 0)
 	}
-	if tenant.Limits != none {
-		q[tenantQuota] = s.ledger.Quota(budget.Tenant, spec.Tenant, tenant.Limits, 0)
+	tenant, ok := s.tenants.Named(spec.Tenant)
+	if !ok {
+		return q
 	}
-	if user.Limits != none {
-		q[userQuota] = s.ledger.Quota(budget.User, spec.Tenant+"/"+spec.User, user.Limits, 0)
+	if limits := tenant.Terms.Limits; limits != none {
+		q[tenantQuota] = s.ledger.Quota(budget.Tenant, tenant.ID, limits, 0)
+	}
+	if limits := s.cfg.Plans[spec.Plan].Limits; limits != none {
+		q[userQuota] = s.ledger.Quota(budget.User, tenant.ID+"/"+strconv.Quote(spec.User), limits, 0)
 	}
 	if spec.Session != "" {
 		if session := s.planOf(spec, budget.Session).Session; session.Limits != none {
-			id := spec.Tenant + "/" + strconv.Quote(spec.User) + spec.Session
+			id := tenant.ID + "/" + strconv.Quote(spec.User) + spec.Session
 			q[sessionQuota] = s.ledger.Quota(budget.Session, id, session.Limits, time.Duration(session.TTL))
 		}
 	}
 	return q
+}
+
+// Warning says that a quota has passed 80% or 95% of its day, month or session.
+type Warning struct {
+	Scope     budget.Scope `json:"scope"`
+	Tenant    string       `json:"tenant,omitempty"` // empty for the global quota
+	User      string       `json:"user,omitempty"`
+	Session   string       `json:"session,omitempty"`
+	Threshold float64      `json:"threshold"`
+	fleet.Quota
+}
+
+// warnings reads whose each is from the names that quotasOf gives.
+func (s *Scheduler) warnings() (warnings []Warning) {
+	for _, w := range s.ledger.Warnings() {
+		id, rest, _ := strings.Cut(w.Name, "/")
+		quoted, _ := strconv.QuotedPrefix(rest)
+		user, _ := strconv.Unquote(quoted)
+		if t, ok := s.tenants.Named(tenants.NameOf(id)); w.Scope == budget.Global || (ok && t.ID == id) {
+			warnings = append(warnings, Warning{w.Scope, tenants.NameOf(id), user, rest[len(quoted):], w.Threshold, reportOf(w.Meter)})
+		}
+	}
+	return warnings
+}
+
+func reportOf(m budget.Meter) fleet.Quota {
+	return fleet.Quota{Meter: string(m.Kind), Limit: m.Limit, Used: m.Used, Remaining: m.Remaining, ResetAfterMS: m.Reset.Milliseconds()}
 }
 
 // claim is what an attempt on one account would ask of the ledger.
@@ -90,9 +121,18 @@ func (s *Scheduler) Usage(now time.Time, spec *jobs.Spec) ([]fleet.Quota, bool) 
 	}
 	var usage []fleet.Quota
 	for _, m := range quota.Meters(now) {
-		usage = append(usage, fleet.Quota{Meter: string(m.Kind), Limit: m.Limit, Used: m.Used, Remaining: m.Remaining, ResetAfterMS: m.Reset.Milliseconds()})
+		usage = append(usage, reportOf(m))
 	}
 	return usage, quota.Loaded(now)
+}
+
+// TenantUsage reports a tenant's own quotas as far as they are known, or nil if it has none.
+func (s *Scheduler) TenantUsage(now time.Time, tenant string) []fleet.Quota {
+	if t, ok := s.tenants.Named(tenant); !ok || t.Terms.Limits == (budget.Limits{}) {
+		return nil
+	}
+	usage, _ := s.Usage(now, &jobs.Spec{Tenant: tenant})
+	return usage
 }
 
 // overQuota is the refusal of work that one of Weir's own caps will not admit.

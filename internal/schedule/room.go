@@ -3,45 +3,125 @@ package schedule
 import (
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
 )
 
 // bodyCache bounds the jobs' bodies that the leader keeps in memory.
 const bodyCache = 32 << 20
 
-// room counts what the queue holds against its bounds.
-type room struct {
-	jobs, calls holding
-	byTenant    map[string]*holding
-	results     jobs.Kept
-	cached      int
+// kind keeps jobs and live calls apart, since each has bounds of its own.
+type kind uint8
+
+const (
+	jobKind kind = iota
+	callKind
+)
+
+func kindOf(live bool) kind {
+	if live {
+		return callKind
+	}
+	return jobKind
 }
 
-type holding struct{ count, bytes int64 }
+// Holding is an amount of work or of results.
+type Holding struct{ Count, Bytes int64 }
 
-func (h *holding) add(n int64, spec *jobs.Spec) { h.count, h.bytes = h.count+n, h.bytes+n*spec.Bytes }
+func (h Holding) plus(n int64, o Holding) Holding {
+	return Holding{h.Count + n*o.Count, h.Bytes + n*o.Bytes}
+}
 
-func (r *room) take(spec *jobs.Spec, live bool)    { r.change(1, spec, live) }
-func (r *room) release(spec *jobs.Spec, live bool) { r.change(-1, spec, live) }
+func sizeOf(spec *jobs.Spec) Holding { return Holding{1, spec.Bytes} }
 
-func (r *room) change(n int64, spec *jobs.Spec, live bool) {
-	if live {
-		r.calls.add(n, spec)
-	} else {
-		r.jobs.add(n, spec)
-	}
+// room counts what the queue holds, for its bounds.
+type room struct {
+	total    [2]Holding
+	byTier   [2][priority.Tiers]int64
+	byTenant map[string]*tenancy // those that hold anything
+	cached   int
+
+	results Holding
+	// resultsOf is known only while the results are near their bounds.
+	resultsOf map[string]Holding
+	// excess is what tenants' results take beyond their shares. It is held against no one else.
+	excess Holding
+}
+
+// tenancy is one tenant's part of the room.
+type tenancy struct {
+	total  [2]Holding
+	newest [2][priority.Tiers]*Entry
+}
+
+// seat links an entry among its tenant's of the same kind and tier, until it ends.
+type seat struct {
+	older, newer *Entry
+	seated       bool
+}
+
+func (r *room) take(spec *jobs.Spec, live bool) { r.change(1, spec, kindOf(live)) }
+
+func (r *room) change(n int64, spec *jobs.Spec, k kind) {
 	own := r.byTenant[spec.Tenant]
 	if own == nil {
-		own = &holding{}
+		own = &tenancy{}
 		r.byTenant[spec.Tenant] = own
 	}
-	if own.add(n, spec); own.count == 0 {
+	r.total[k], own.total[k] = r.total[k].plus(n, sizeOf(spec)), own.total[k].plus(n, sizeOf(spec))
+	r.byTier[k][spec.Tier] += n
+	if own.total == [2]Holding{} {
 		delete(r.byTenant, spec.Tenant)
 	}
 }
+
+// seat gives e the room that was taken for it.
+func (r *room) seat(e *Entry) {
+	newest := &r.byTenant[e.Spec.Tenant].newest[e.kind()][e.Spec.Tier]
+	if e.seat = (seat{older: *newest, seated: true}); e.older != nil {
+		e.older.newer = e
+	}
+	*newest = e
+}
+
+// unseat frees e's room, if it still has it.
+func (r *room) unseat(e *Entry) {
+	if !e.seated {
+		return
+	}
+	if e.older != nil {
+		e.older.newer = e.newer
+	}
+	if e.newer != nil {
+		e.newer.older = e.older
+	} else {
+		r.byTenant[e.Spec.Tenant].newest[e.kind()][e.Spec.Tier] = e.older
+	}
+	e.seat = seat{}
+	r.change(-1, &e.Spec, e.kind())
+}
+
+// each visits a tenant's entries that have not ended, oldest first within a tier. visit may end its entry.
+func (r *room) each(tenant string, visit func(*Entry)) {
+	own := r.byTenant[tenant]
+	if own == nil {
+		return
+	}
+	for _, tiers := range own.newest {
+		for _, e := range tiers {
+			for e != nil && e.older != nil {
+				e = e.older
+			}
+			for e != nil {
+				next := e.newer
+				visit(e)
+				e = next
+			}
+		}
+	}
+}
+
+func (e *Entry) kind() kind { return kindOf(e.caller != nil) }
 
 func (r *room) cache(size int) bool {
 	if r.cached+size > bodyCache {
@@ -53,63 +133,82 @@ func (r *room) cache(size int) bool {
 
 func (r *room) uncache(size int) { r.cached -= size }
 
-// full says which bound leaves no room for spec, if one does.
-func (r *room) full(bounds config.Queue, terms *config.Plan, spec *jobs.Spec, live bool) *jobs.Error {
-	var own holding
-	if h := r.byTenant[spec.Tenant]; h != nil {
-		own = *h
-	}
-	refuse := func(what, setting string) *jobs.Error {
-		return jobs.Errorf(jobs.CodeQueueFull, "%s is at its limit (%s); send this again later", what, setting)
-	}
-	switch {
-	case terms.MaxQueued > 0 && own.count >= terms.MaxQueued:
-		return refuse("this tenant's queue", "max_queued: "+humanize.Comma(terms.MaxQueued)).WithStatus(429)
-	case terms.MaxQueuedBytes > 0 && own.bytes+spec.Bytes > int64(terms.MaxQueuedBytes):
-		return refuse("this tenant's queue", "max_queued_bytes: "+humanize.IBytes(uint64(terms.MaxQueuedBytes))).WithStatus(429)
-	case live && r.calls.count >= bounds.MaxCalls:
-		return refuse("the number of live calls", "queue.max_calls: "+humanize.Comma(bounds.MaxCalls))
-	case live:
-		return nil
-	case r.jobs.count >= bounds.MaxJobs:
-		return refuse("the queue", "queue.max_jobs: "+humanize.Comma(bounds.MaxJobs))
-	case r.jobs.count+r.results.Count >= bounds.MaxResults:
-		return refuse("the number of stored results", "queue.max_results: "+humanize.Comma(bounds.MaxResults))
-	case r.jobs.bytes+r.results.Bytes+spec.Bytes > int64(bounds.MaxBytes):
-		return refuse("the size of stored jobs and results", "queue.max_bytes: "+humanize.IBytes(uint64(bounds.MaxBytes)))
-	}
-	return nil
-}
-
 // Accept takes room for a new job, or says why it is refused. Follow it with AddJob or Vacate.
 func (s *Scheduler) Accept(now time.Time, spec *jobs.Spec) *jobs.Error {
 	return s.accept(now, &Entry{Spec: *spec})
+}
+
+// Screen gives Accept's refusal ahead of time, or nil. It looks only while work is being refused,
+// and so costs nothing otherwise.
+func (s *Scheduler) Screen(now time.Time, spec *jobs.Spec) *jobs.Error {
+	if now.Sub(s.conduct.refused) > time.Second || s.Job(spec.Tenant, spec.ID) != nil {
+		return nil
+	}
+	e := &Entry{Spec: *spec}
+	_, refusal := s.consider(now, e)
+	if refusal != nil {
+		s.witness(now, e, refusal)
+	}
+	return refusal
 }
 
 // Occupy takes room for a job that an earlier leader accepted, whatever the bounds are now.
 func (s *Scheduler) Occupy(spec *jobs.Spec) { s.room.take(spec, false) }
 
 // Vacate gives back the room of an accepted job that could not be stored.
-func (s *Scheduler) Vacate(spec *jobs.Spec) { s.room.release(spec, false) }
+func (s *Scheduler) Vacate(spec *jobs.Spec) { s.room.change(-1, spec, jobKind) }
 
 // Keep tells the scheduler how much the stored results take.
-func (s *Scheduler) Keep(results jobs.Kept) { s.room.results = results }
+func (s *Scheduler) Keep(results jobs.Kept) { s.room.results = Holding{results.Count, results.Bytes} }
 
 // KeepOneMore counts a result that was stored since the last Keep.
 func (s *Scheduler) KeepOneMore() { s.room.results.Count++ }
 
-func (s *Scheduler) accept(now time.Time, e *Entry) *jobs.Error {
-	tenant, ok := s.tenants.Named(e.Spec.Tenant)
-	if !ok || s.route(e.Spec.Route) == nil {
-		return jobs.Errorf(jobs.CodeUnavailable, "the leading dispatcher does not know this tenant or route; give every process the same config")
+// NeedsCensus reports how many results are stored, and whether it matters whose they are.
+func (s *Scheduler) NeedsCensus() (results int64, needed bool) {
+	stored := s.room.results.plus(1, s.room.total[jobKind])
+	return s.room.results.Count, s.tenants.Shared() && (2*stored.Count >= s.cfg.Queue.MaxResults || 2*stored.Bytes >= int64(s.cfg.Queue.MaxBytes))
+}
+
+// Census tells the scheduler whose the stored results are, and gives it the map.
+func (s *Scheduler) Census(byTenant map[string]Holding) {
+	s.room.resultsOf, s.room.excess = byTenant, Holding{}
+	for name, own := range byTenant {
+		// Every published job gets a result, even one refused for want of room or sent for no tenant.
+		if _, known := s.tenants.Named(name); known {
+			own = Holding{max(0, own.Count-mostOf(s.cfg.Queue.MaxResults)), max(0, own.Bytes-mostOf(int64(s.cfg.Queue.MaxBytes)))}
+		}
+		s.room.excess = s.room.excess.plus(1, own)
 	}
-	live := e.caller != nil
-	refusal := s.room.full(s.cfg.Queue, &tenant.Terms, &e.Spec, live)
+}
+
+func (s *Scheduler) accept(now time.Time, e *Entry) *jobs.Error {
+	victims, refusal := s.consider(now, e)
+	if s.witness(now, e, refusal); refusal != nil {
+		return refusal
+	}
+	for _, victim := range victims {
+		s.fail(victim, jobs.Errorf(jobs.CodeShed, "the queue was full, and this %s work made room for more urgent work; send it again later", victim.Spec.Tier))
+	}
+	s.room.take(&e.Spec, e.caller != nil)
+	return nil
+}
+
+// consider says why new work is refused, or else what must be shed for it. It changes nothing.
+func (s *Scheduler) consider(now time.Time, e *Entry) ([]*Entry, *jobs.Error) {
+	tenant, ok := s.tenants.Named(e.Spec.Tenant)
+	if !ok {
+		return nil, deleted(e.Spec.Tenant)
+	}
+	if s.route(e.Spec.Route) == nil {
+		return nil, jobs.Errorf(jobs.CodeUnavailable, "the leading dispatcher does not know this route; give every process the same config")
+	}
+	if suspension, ok := s.tenants.Suspended(now, tenant, e.Spec.User); ok {
+		return nil, s.suspended(now, tenant, suspension)
+	}
+	victims, refusal := s.findRoom(&tenant.Terms, e)
 	if refusal == nil {
 		refusal = s.hopeless(now, e)
 	}
-	if refusal == nil {
-		s.room.take(&e.Spec, live)
-	}
-	return refusal
+	return victims, refusal
 }

@@ -33,6 +33,7 @@ type Scheduler struct {
 	calls     map[*Entry]struct{}
 	deadlines deadlines
 	room      room
+	conduct   conduct
 
 	workers    map[string]*worker
 	attempts   map[fleet.TicketID]*attempt
@@ -53,6 +54,8 @@ type Effects struct {
 	Endings  []Ending
 	Journal  []jobs.Attempts
 	Breakers []BreakerChange
+	Warnings []Warning
+	Flags    []Flag
 }
 
 // Order is to be sent to a worker. Orders must leave in the order given.
@@ -84,7 +87,7 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 		}}),
 		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
 		affinity: newAffinity(),
-		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{byTenant: map[string]*holding{}},
+		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{byTenant: map[string]*tenancy{}}, conduct: newConduct(),
 		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
 	}
 	s.loadCatalog()
@@ -98,6 +101,7 @@ func (s *Scheduler) Open() { s.recovering = false }
 // Effects hands over what is to be done.
 func (s *Scheduler) Effects() Effects {
 	effects := s.effects
+	effects.Warnings = s.warnings()
 	s.effects = Effects{}
 	return effects
 }

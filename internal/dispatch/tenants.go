@@ -1,0 +1,144 @@
+package dispatch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/schedule"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+)
+
+const (
+	quotaWarning = "quota.warning"
+	abuseFlagged = "abuse.flagged"
+	// GlobalWarningSubject carries the quota.warning of the limits over everything, which are no tenant's.
+	GlobalWarningSubject = "weir.system." + quotaWarning
+)
+
+// reviewTenants first makes sure that no tenant is taken to be deleted for being new.
+func (t *term) reviewTenants(ctx context.Context) error {
+	if err := t.Tenants.Sync(ctx); err != nil {
+		return err
+	}
+	t.update(t.sched.ReviewAll)
+	return nil
+}
+
+func (t *term) onTenantChange(c tenants.Change) {
+	t.update(func(now time.Time) { t.sched.Review(now, c) })
+}
+
+// vacate erases all that is stored under a name that no tenant has, once all its work has had a result.
+func (t *term) vacate(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	defer context.AfterFunc(t.life, cancel)()
+	if err := t.Store.AwaitInboxes(ctx, name); err != nil {
+		return err
+	}
+	for {
+		if _, taken := t.Tenants.Named(name); taken {
+			return nil
+		}
+		var busy bool
+		if t.read(func(time.Time) { busy = t.sched.Holds(name) }); !busy {
+			return t.Store.EraseTenant(ctx, name)
+		}
+		if !pause(ctx, 100*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+// event has the shape of a webhook's body.
+type event[T schedule.Warning | schedule.Flag] struct {
+	Type      string    `json:"type"`
+	Timestamp jobs.Time `json:"timestamp"`
+	Data      T         `json:"data"`
+}
+
+func (e event[T]) publish(t *term, subject string) {
+	e.Timestamp = jobs.At(time.Now())
+	data, _ := json.Marshal(e)        // holds only text and finite numbers
+	_ = t.NATS.Publish(subject, data) // events promise no delivery
+}
+
+func (t *term) tellTenants(warnings []schedule.Warning, flags []schedule.Flag) {
+	for _, w := range warnings {
+		subject := GlobalWarningSubject
+		if w.Tenant != "" {
+			subject = jobs.TenantSubject(w.Tenant, quotaWarning)
+		}
+		event[schedule.Warning]{Type: quotaWarning, Data: w}.publish(t, subject)
+	}
+	for _, f := range flags {
+		t.group.Go(func() error {
+			t.Log.Warn("flagged for abuse", "tenant", f.Tenant, "user", f.User, "signal", f.Signal, "suspended_for", time.Duration(f.SuspendFor))
+			t.punish(f)
+			event[schedule.Flag]{Type: abuseFlagged, Data: f}.publish(t, jobs.TenantSubject(f.Tenant, abuseFlagged))
+			return nil
+		})
+	}
+}
+
+// punish leaves a suspension that is already in force as it is, since it may be the operator's.
+func (t *term) punish(f schedule.Flag) {
+	tenant, ok := t.Tenants.Named(f.Tenant)
+	if !ok || f.SuspendFor == 0 {
+		return
+	}
+	if _, already := t.Tenants.Suspended(time.Now(), tenant, f.User); already {
+		return
+	}
+	suspension := tenants.Suspension{Reason: "flagged for abuse: " + string(f.Signal), Until: jobs.At(time.Now().Add(time.Duration(f.SuspendFor)))}
+	if err := t.Tenants.Suspend(t.life, tenant, f.User, suspension); err != nil && t.life.Err() == nil {
+		t.Log.Warn("a suspension may not be stored", "tenant", f.Tenant, "error", err)
+	}
+}
+
+// census is whose the stored results are, up to a sequence.
+type census struct {
+	byTenant map[string]schedule.Holding
+	count    int64
+	last     uint64
+	fresh    time.Time // until when it is not taken again from the start
+}
+
+// keepCensus counts each tenant's results while that matters. It reads only the new ones, and starts
+// again when some have gone, taking at most a twentieth of its time for that.
+func (t *term) keepCensus(ctx context.Context) error {
+	var c census
+	for pause(ctx, fleet.Pulse) {
+		var stored int64
+		var needed bool
+		t.read(func(time.Time) { stored, needed = t.sched.NeedsCensus() })
+		began := time.Now()
+		if !needed || (stored < c.count && began.After(c.fresh)) {
+			c = census{}
+		}
+		if needed {
+			if err := c.extend(ctx, t.Store); err != nil {
+				return fmt.Errorf("count each tenant's results: %w", err)
+			}
+		}
+		byTenant := maps.Clone(c.byTenant)
+		t.read(func(time.Time) { t.sched.Census(byTenant) })
+	}
+	return ctx.Err()
+}
+
+func (c *census) extend(ctx context.Context, store *jobs.Store) error {
+	if c.byTenant == nil {
+		c.byTenant = map[string]schedule.Holding{}
+		defer func(began time.Time) { c.fresh = began.Add(20 * time.Since(began)) }(time.Now())
+	}
+	return store.WeighResults(ctx, c.last, func(seq uint64, tenant string, bytes int64) {
+		own := c.byTenant[tenant]
+		c.byTenant[tenant], c.count, c.last = schedule.Holding{Count: own.Count + 1, Bytes: own.Bytes + bytes}, c.count+1, seq
+	})
+}

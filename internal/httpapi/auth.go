@@ -1,0 +1,93 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+)
+
+// newKeyPatience bounds the look in NATS for a key that is not known here yet.
+const newKeyPatience = time.Second
+
+func keyOf(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return r.Header.Get("X-Api-Key")
+}
+
+func (a *api) authenticate(r *http.Request) (*tenants.Tenant, *jobs.Error) {
+	key := keyOf(r)
+	tenant, ok := a.Tenants.Holder(time.Now(), key)
+	if !ok && strings.HasPrefix(key, tenants.KeyPrefix) && !a.guesses.Slowed(time.Now(), addressOf(r)) {
+		// It may have been made a moment ago, through another front.
+		ctx, cancel := context.WithTimeout(r.Context(), newKeyPatience)
+		defer cancel()
+		if a.Tenants.Sync(ctx) == nil {
+			tenant, ok = a.Tenants.Holder(time.Now(), key)
+		}
+	}
+	if ok {
+		return tenant, nil
+	}
+	if tenant, ok = a.Tenants.Keyless(); !ok {
+		return nil, a.wrongKey(r, "the key is missing or is no tenant's; send your Weir key, not the provider's, as Authorization: Bearer KEY")
+	}
+	if !a.isLocal(r) {
+		return nil, jobs.Errorf(jobs.CodeForbidden, "with no tenants, Weir answers only programs that call it as localhost or a loopback address; add a tenant with a key")
+	}
+	return tenant, nil
+}
+
+// authorize lets the operator in. Where tenants hold keys, a proxy may make any of them look local, so
+// only a Weir that has no keys at all does without admin_key.
+func (a *api) authorize(r *http.Request) *jobs.Error {
+	if a.Config.AdminKey.IsSet() {
+		sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(a.Config.AdminKey.Reveal()))
+		if subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1 {
+			return nil
+		}
+		return a.wrongKey(r, "the key is missing or is not admin_key; send it as Authorization: Bearer KEY, or set WEIR_ADMIN_KEY for the weir command")
+	}
+	_, keyless := a.Tenants.Keyless()
+	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
+	if !keyless || proxied || !a.isLocal(r) || !addressOf(r).IsLoopback() {
+		return jobs.Errorf(jobs.CodeForbidden, "with no admin_key, the admin API answers only local programs, and only while no tenant has a key; set admin_key in the config")
+	}
+	return nil
+}
+
+// wrongKey holds back the refusals of an address that keeps sending bad keys. A good key never gets here.
+func (a *api) wrongKey(r *http.Request, message string) *jobs.Error {
+	if delay := a.guesses.Wrong(time.Now(), addressOf(r)); delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-r.Context().Done():
+		}
+		message += ". This address has sent many bad keys, so these answers are slowed"
+	}
+	return jobs.Errorf(jobs.CodeInvalidKey, "%s", message)
+}
+
+func addressOf(r *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // a caller inside the process has none
+	return peer.Addr()
+}
+
+// isLocal shuts out web pages, which with no key to show could post here, or point their own name at this address.
+func (a *api) isLocal(r *http.Request) bool {
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = strings.Trim(r.Host, "[]")
+	}
+	ip, err := netip.ParseAddr(host)
+	return a.origins.Check(r) == nil && ((err == nil && ip.IsLoopback()) || strings.EqualFold(host, "localhost"))
+}

@@ -1,0 +1,95 @@
+package schedule
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/weir/weir/internal/abuse"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+)
+
+// conduct is what the leader has seen of its callers. Tenants have a detector of their own, so that
+// no crowd of users can push one out.
+type conduct struct {
+	tenants, users *abuse.Detector[party]
+	now            time.Time // of the last round
+	refused        time.Time // when work was last refused
+}
+
+// party is a user, a tenant's work that names no user, or (whole) all its users together.
+type party struct {
+	tenantID, user string
+	whole          bool
+}
+
+func newConduct() conduct {
+	return conduct{tenants: abuse.NewDetector[party](20_000, 48*time.Hour), users: abuse.NewDetector[party](100_000, time.Hour)}
+}
+
+// Flag says that a tenant, or one of its users, looks abusive.
+type Flag struct {
+	Tenant string `json:"tenant"`
+	User   string `json:"user,omitempty"`
+	abuse.Flag
+	SuspendFor config.Duration `json:"suspended_for,omitempty"`
+}
+
+// Observe tells the scheduler that time has passed, so that it forgets idle callers.
+func (s *Scheduler) Observe(now time.Time) {
+	s.conduct.now = now
+	s.conduct.tenants.Forget(now)
+	s.conduct.users.Forget(now)
+}
+
+// witness counts new work. The batch tier is made for floods, and a job that is refused costs
+// nothing, so neither counts.
+func (s *Scheduler) witness(now time.Time, e *Entry, refusal *jobs.Error) {
+	if refusal != nil {
+		s.conduct.refused = now
+	}
+	overLimit := refusal != nil && refusal.Status == http.StatusTooManyRequests && e.caller != nil
+	if e.Spec.Tier == priority.Batch || (refusal != nil && !overLimit) {
+		return
+	}
+	s.watch(e, func(d *abuse.Detector[party], who party) (abuse.Flag, bool) {
+		return d.Arrive(now, who, e.Spec.Input, overLimit)
+	})
+}
+
+// judge counts, once, how an entry that reached a provider has ended.
+func (s *Scheduler) judge(e *Entry, err *jobs.Error) {
+	if !e.seated || e.past == nil || e.past.calls == 0 {
+		return
+	}
+	atFault := err != nil && err == e.past.err && (err.Status == http.StatusBadRequest || err.Status == http.StatusUnprocessableEntity)
+	if atFault || err == nil {
+		s.watch(e, func(d *abuse.Detector[party], who party) (abuse.Flag, bool) {
+			return d.End(s.conduct.now, who, atFault)
+		})
+	}
+}
+
+// watch shows an event to the detectors of an entry's owners. What users do never suspends their
+// tenant, since that would stop its other users.
+func (s *Scheduler) watch(e *Entry, show func(*abuse.Detector[party], party) (abuse.Flag, bool)) {
+	tenant, ok := s.tenants.Named(e.Spec.Tenant)
+	if !ok {
+		return
+	}
+	look := func(d *abuse.Detector[party], who party, penalty config.Duration) {
+		if flag, raised := show(d, who); raised {
+			s.effects.Flags = append(s.effects.Flags, Flag{tenant.Name, who.user, flag, penalty})
+			if penalty > 0 {
+				d.Pardon(who)
+			}
+		}
+	}
+	if e.Spec.User == "" || tenant.Users == nil {
+		look(s.conduct.tenants, party{tenantID: tenant.ID}, tenant.Terms.SuspendOnAbuse)
+		return
+	}
+	look(s.conduct.users, party{tenantID: tenant.ID, user: e.Spec.User}, s.cfg.Plans[e.Spec.Plan].SuspendOnAbuse)
+	look(s.conduct.tenants, party{tenantID: tenant.ID, whole: true}, 0)
+}
