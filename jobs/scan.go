@@ -39,7 +39,7 @@ func (s *Store) scan(ctx context.Context, stream jetstream.Stream, sc scan, visi
 	}
 	window := jetstream.PullMessagesOpt(jetstream.PullMaxMessages(2000))
 	if sc.bodies {
-		window = jetstream.PullMaxBytes(int(max(2*s.nc.MaxPayload(), 4<<20)))
+		window = jetstream.PullMaxMessagesWithBytesLimit(1000, int(max(2*s.nc.MaxPayload(), 4<<20)))
 	}
 	messages, err := consumer.Messages(window, jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(time.Second))
 	if err != nil {

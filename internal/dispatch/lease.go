@@ -33,6 +33,8 @@ type lease struct {
 	revision uint64
 	born     time.Time
 	until    atomic.Int64 // since born
+	// untouched is set while this is the first holding of the lease that the process has seen.
+	untouched bool
 }
 
 type leaseRecord struct {
@@ -56,7 +58,7 @@ func (l *lease) acquire(ctx context.Context) error {
 	}
 	defer func() { _ = watcher.Stop() }() // it has stopped already if ctx ended
 	var current leaseRecord
-	l.revision = 0
+	l.revision, l.untouched = 0, l.epoch == 0
 	for caughtUp := false; !caughtUp || (current.Holder != "" && current.Holder != l.holder); {
 		select {
 		case entry, open := <-watcher.Updates():
@@ -66,6 +68,7 @@ func (l *lease) acquire(ctx context.Context) error {
 			if caughtUp = caughtUp || entry == nil; entry != nil {
 				l.revision, current = entry.Revision(), leaseRecord{}
 				_ = json.Unmarshal(entry.Value(), &current) // a deleted lease is a free one
+				l.untouched = l.untouched && (current.Holder == "" || current.Holder == l.holder)
 			}
 		case <-time.After(leaseSilence):
 			caughtUp, current.Holder = true, ""

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
@@ -68,7 +69,12 @@ func (t *term) readQueue(ctx context.Context) error {
 
 // callRoll waits until each worker of the last leader has said what it runs, or has timed out.
 func (t *term) callRoll(ctx context.Context) error {
-	t.read(func(now time.Time) { t.sched.Expect(now, t.saved.roster) })
+	roster := t.saved.roster
+	if t.Seat != "" && t.lease.untouched {
+		// No leader has run since this process took its seat, so a worker listed there is a dead one's.
+		roster = slices.DeleteFunc(slices.Clone(roster), func(m schedule.Member) bool { return m.Seat == t.Seat })
+	}
+	t.read(func(now time.Time) { t.sched.Expect(now, roster) })
 	// Workers report once an epoch, so they hear of this one only now that someone listens.
 	t.announced.Store(true)
 	t.beat()
