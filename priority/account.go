@@ -37,7 +37,7 @@ type level[T any] struct {
 	active []*account[T]
 	idle   minHeap[*account[T]] // children with no items, kept until their debt has lapsed
 
-	curve   sumTree[*mark]
+	curve   sumTree[*mark, line]
 	changed []*account[T]
 
 	light      meter   // arrivals to children with next to no backlog

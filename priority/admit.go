@@ -103,9 +103,9 @@ func (q *Queue[T]) apply(now time.Time, o *offer[T], v Verdict) {
 		q.takes++
 		g.lastTake = q.takes
 		g.serve(&q.minShare, o)
-		g.served.add(now, it.work(), paceLife)
-		q.charge(lane.account, it.work().tokens())
-		q.charge(lane.account.parent, it.work().tokens())
+		g.served.add(now, it.amount(), paceLife)
+		q.charge(lane.account, it.tokens())
+		q.charge(lane.account.parent, it.tokens())
 		q.Remove(it)
 		it.state = taken
 	case drop:
@@ -163,7 +163,7 @@ func (q *Queue[T]) offerOf(g *group[T]) (o offer[T]) {
 		if head == nil {
 			continue
 		}
-		if q.minShare[tier] > 0 && g.owed[tier] >= head.work().tokens() {
+		if q.minShare[tier] > 0 && g.owed[tier] >= head.tokens() {
 			o.item, o.due = head, true
 			break
 		}

@@ -35,7 +35,7 @@ func (q *Queue[T]) Ahead(now time.Time, it *Item[T]) Ahead {
 	user := it.lane.account.owner
 	return q.ahead(now, &query[T]{
 		group: it.lane.route.group, tier: it.lane.tier, tenant: user.tenant, user: user,
-		weight: it.lane.account.parent.weight, turn: it.turn, tokens: it.work().tokens(),
+		weight: it.lane.account.parent.weight, turn: it.turn, tokens: it.tokens(),
 	})
 }
 
@@ -44,7 +44,7 @@ func (q *Queue[T]) AheadOf(now time.Time, lane Lane, load budget.Load) Ahead {
 	tenant, user := q.lookup(lane.Tenant, lane.User)
 	return q.ahead(now, &query[T]{
 		group: q.route(lane.Route).group, tier: lane.Tier, tenant: tenant, user: user,
-		weight: q.weight(lane.Tenant), turn: math.MaxInt64, tokens: work{1, load}.tokens(),
+		weight: q.weight(lane.Tenant), turn: math.MaxInt64, tokens: tokensOf(&load, 1),
 	})
 }
 
@@ -92,15 +92,15 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 	var userStart key
 	if user != nil {
 		for _, lane := range user.branches {
-			ofUser = ofUser.plus(lane.ready.sumBefore(key{turn: x.turn}).base)
+			ofUser = ofUser.plus(lane.ready.sumBefore(key{turn: x.turn}))
 		}
 	}
 	if tenant != nil {
 		userStart = tenant.level.start(user, 1, ofUser)
-		ofTenant = ofUser.plus(tenant.level.startedBefore(userStart, user))
+		ofTenant = ofUser.plus(tenant.startedBefore(userStart, user))
 	}
 	tenantStart := tenants.start(tenant, x.weight, ofTenant)
-	ofTier := ofTenant.plus(tenants.startedBefore(tenantStart, tenant))
+	ofTier := ofTenant.plus(g.tiers[x.tier].startedBefore(tenantStart, tenant))
 
 	all, higher := ofTier, work{}
 	var variance float64
@@ -118,18 +118,16 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 		}
 	}
 
-	// Peers overtake out of what the higher tiers leave, and never take all of it.
+	// Peers overtake out of what the higher tiers leave.
 	var peers work
 	if pace := g.served.rate(now, paceLife).tokens() - higher.tokens(); pace > 0 && ofTier.items > 0 {
-		wait := all.tokens() / pace
-		peers = tenants.overtaking(now, tenantStart.tag, tenant, wait)
+		rivals := tenants.appendRivals(make([]rival, 0, 2*(rivalSample+1)), now, tenantStart.tag, tenant, 1)
 		if ofTenant.items > 0 {
 			// Each token that overtakes within the tenant lets other tenants' tokens by as well.
-			users := tenant.level.overtaking(now, userStart.tag, user, wait)
-			peers = peers.plus(users.times(ofTier.tokens() / ofTenant.tokens()))
+			rivals = tenant.level.appendRivals(rivals, now, userStart.tag, user, ofTier.tokens()/ofTenant.tokens())
 		}
-		if peers = peers.upTo(0.9 * pace); peers.items > 0 {
-			variance += peers.tokens() * peers.tokens() / peers.items // as for a Poisson stream
+		if peers = overtaking(rivals, all.tokens(), pace); peers.items > 0 {
+			variance += peers.squares // as for a Poisson stream
 		}
 	}
 

@@ -92,7 +92,7 @@ func TestAheadOfForetellsAhead(t *testing.T) {
 	f := newFixture(1)
 	for i := range 3000 {
 		lane := Lane{Tier(f.rng.IntN(Tiers)), fmt.Sprint(f.rng.IntN(9)), fmt.Sprint(f.rng.IntN(40)), "x"}
-		tokens := f.vary(1000)
+		const tokens = 1000 // one size, or the push itself would change the spread that the estimate uses
 		before := f.AheadOf(f.now, lane, load(tokens))
 		after := f.Ahead(f.now, f.push("", lane, tokens))
 		if math.Abs(size(before.Load)-size(after.Load)) > 1 {
@@ -136,27 +136,29 @@ func TestAheadForetellsTheWaitUnderArrivals(t *testing.T) {
 		"a higher tier":   {[]stream{of(Standard, "a", 1.75), of(Interactive, "b", 0.25)}, 0.06, 0.15},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := &bucket{fixture: newFixture(1)}
 			type promise struct {
 				at   time.Time
 				wait float64
 			}
 			told := map[*item]promise{}
 			var errs []float64
-			for i := range 30_000 {
-				for _, s := range c.streams {
-					if b.arrives(s.fraction, 1400) {
-						it := b.push("", s.lane, b.vary(1400))
-						if a := b.Ahead(b.now, it); i < 9000 {
-							told[it] = promise{b.now, (size(a.Load) + size(it.Load())) / (refill - size(a.Arriving))}
+			for seed := range uint64(3) {
+				b := &bucket{fixture: newFixture(seed)}
+				for i := range 24_000 {
+					for _, s := range c.streams {
+						if b.arrives(s.fraction, 1400) {
+							it := b.push("", s.lane, b.vary(1400))
+							if a := b.Ahead(b.now, it); i < 7000 {
+								told[it] = promise{b.now, (size(a.Load) + size(it.Load())) / (refill - size(a.Arriving))}
+							}
 						}
 					}
+					b.step(func(it *item) {
+						if p, ok := told[it]; ok && b.now.Sub(p.at) > 5*time.Second {
+							errs = append(errs, math.Abs(p.wait/b.now.Sub(p.at).Seconds()-1))
+						}
+					})
 				}
-				b.step(func(it *item) {
-					if p, ok := told[it]; ok && b.now.Sub(p.at) > 5*time.Second {
-						errs = append(errs, math.Abs(p.wait/b.now.Sub(p.at).Seconds()-1))
-					}
-				})
 			}
 			checkErrors(t, errs, c.median, c.p90)
 		})
@@ -178,5 +180,23 @@ func TestBurstiness(t *testing.T) {
 	near(t, "the steady rate", size(steady.Arriving), 1000, 0.05)
 	if steady.Burstiness > 0.1 || bursty.Burstiness < 5 {
 		t.Fatalf("burstiness is %.2f when steady and %.2f in bursts", steady.Burstiness, bursty.Burstiness)
+	}
+}
+
+// A day of a large quota takes virtual time to where careless sums would lose whole items.
+func TestAheadStaysPreciseInOldAge(t *testing.T) {
+	f := newFixture(1)
+	f.push("", Lane{Standard, "past", "", "x"}, 3e9)
+	f.take(1)
+	for i := range 20_000 {
+		f.push("", Lane{Standard, fmt.Sprint(i % 100), "", "x"}, f.vary(1400))
+		f.AheadOf(f.now, Lane{Standard, "0", "", "x"}, load(1))
+		if i >= 1000 {
+			f.take(1)
+		}
+	}
+	last := f.push("", Lane{Standard, "0", "", "x"}, 1e9)
+	if got := f.AheadOf(f.now, last.Lane(), load(1)).Position; got != f.Len()+1 {
+		t.Fatalf("position %d behind all %d items", got, f.Len())
 	}
 }

@@ -9,9 +9,9 @@ type branch[T any] struct {
 	parent   *branch[T]
 	route    *route[T]
 	tier     Tier
-	refs     int                 // child branches, or a lane's queued items, asleep or not
-	children minHeap[*branch[T]] // those that have an item to offer
-	ready    sumTree[*Item[T]]   // of a lane
+	refs     int                     // child branches, or a lane's queued items, asleep or not
+	children minHeap[*branch[T]]     // those that have an item to offer
+	ready    sumTree[*Item[T], work] // of a lane
 }
 
 func (b *branch[T]) before(o *branch[T]) bool { return b.account.less(o.account.key) }
@@ -78,13 +78,13 @@ func (q *Queue[T]) detach(lane *branch[T]) {
 func (q *Queue[T]) enter(it *Item[T]) {
 	it.state = ready
 	it.lane.ready.insert(it)
-	q.adjust(it.lane.account, it.work())
+	q.adjust(it.lane.account, it.amount())
 	it.lane.relink()
 }
 
 // leave undoes enter.
 func (q *Queue[T]) leave(it *Item[T]) {
 	it.lane.ready.remove(it)
-	q.adjust(it.lane.account, it.work().times(-1))
+	q.adjust(it.lane.account, it.amount().times(-1))
 	it.lane.relink()
 }

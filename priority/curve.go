@@ -1,6 +1,20 @@
 package priority
 
-import "time"
+// line is a number of items and of tokens that grow with virtual time. It holds no Load, parts of
+// which are too coarse to be multiplied by a virtual time and subtracted again.
+type line struct{ items, tokens, itemSlope, tokenSlope float64 }
+
+func (l line) plus(o line) line {
+	return line{l.items + o.items, l.tokens + o.tokens, l.itemSlope + o.itemSlope, l.tokenSlope + o.tokenSlope}
+}
+
+func (l line) minus(o line) line {
+	return line{l.items - o.items, l.tokens - o.tokens, l.itemSlope - o.itemSlope, l.tokenSlope - o.tokenSlope}
+}
+
+func (l line) at(tag float64) (items, tokens float64) {
+	return l.items + l.itemSlope*tag, l.tokens + l.tokenSlope*tag
+}
 
 // mark is a corner of the curve of work started against virtual time: past its key, its line counts.
 type mark struct {
@@ -32,7 +46,7 @@ func (l *level[T]) redraw() {
 		for i := range a.marks {
 			l.curve.remove(&a.marks[i])
 		}
-		a.draw()
+		a.marks, a.changed = a.draw(a.marks[:0]), false
 		for i := range a.marks {
 			l.curve.insert(&a.marks[i])
 		}
@@ -41,84 +55,73 @@ func (l *level[T]) redraw() {
 	l.changed = l.changed[:0]
 }
 
-// draw models the backlog as items of its mean size: a step for the first, which starts at the
-// account's key, and a ramp through the middle of the steps of the rest.
-func (a *account[T]) draw() {
-	a.marks, a.changed = a.marks[:0], false
+// draw models the backlog as a step for the first item, which starts at the account's key, and a
+// ramp for the rest. Items of one size start at even steps, and the ramp runs through their middles.
+// Of items with exponential sizes, the second may start at once, and a ramp n²/(n+1) steps long has
+// the same area as the work expected to have started. Other backlogs lie between the two.
+func (a *account[T]) draw(marks []mark) []mark {
 	if a.active == 0 {
-		return
+		return marks
 	}
-	item := a.backlog.times(1 / a.backlog.items)
-	a.marks = append(a.marks, mark{a.key, line{base: item}})
-	if a.backlog.items == 1 {
-		return
+	n := a.backlog.items
+	size := a.backlog.tokens() / n
+	marks = append(marks, mark{a.key, line{items: 1, tokens: size}})
+	if n == 1 {
+		return marks
 	}
-	step := item.tokens() / a.weight
-	slope := item.times(1 / step)
-	from, to := a.tag+step/2, a.tag+step*(a.backlog.items-0.5)
-	// Offsets keep the three keys distinct even if a vast tag swallows the step.
-	a.marks = append(a.marks,
-		mark{key{from, a.turn + newcomer/4}, line{slope.times(-from), slope}},
-		mark{key{to, a.turn + newcomer/2}, line{slope.times(to), slope.times(-1)}})
+	// A few items say little of their spread, so those lean on the level's.
+	own := (n - 2) / (n + 6)
+	spread := own*a.backlog.spread() + (1-own)*a.parent.backlog.spread()
+	step := size / a.weight
+	begin, end := step*(1-spread)/2, step*((1-spread)*(n-0.5)+spread*n*n/(n+1))
+	slope := (n - 1) / (end - begin)
+	bend := func(tag, slope float64, turn int64) mark {
+		return mark{key{tag, turn}, line{-slope * tag, -slope * size * tag, slope, slope * size}}
+	}
+	// The offsets keep the three keys distinct where their tags are equal.
+	return append(marks, bend(a.tag+begin, slope, a.turn+newcomer/4), bend(a.tag+end, -slope, a.turn+newcomer/2))
 }
 
-// startedBefore is the work of children other than own, which may be nil, that starts before k.
-func (l *level[T]) startedBefore(k key, own *account[T]) work {
-	if l.alone(own) {
-		return work{}
-	}
-	l.redraw()
-	sum := l.curve.sumBefore(k)
-	if own != nil {
-		for _, m := range own.marks {
-			if m.less(k) {
-				sum.sub(m.line)
-			}
+func sumBefore(marks []mark, k key) (sum line) {
+	for _, m := range marks {
+		if m.less(k) {
+			sum = sum.plus(m.line)
 		}
 	}
-	if w := sum.at(k.tag); w.items > 1e-6 {
-		return w
+	return sum
+}
+
+// fewChildren is the most that are added up one by one, each with its own mix of input, output and
+// requests. More go through the curve, and are taken to have the mix of their joint backlog.
+const fewChildren = 32
+
+// startedBefore is the work of a's children other than own, which may be nil, that starts before k.
+func (a *account[T]) startedBefore(k key, own *account[T]) (started work) {
+	l := a.level
+	if len(l.active) <= fewChildren {
+		var marks [3]mark
+		for _, child := range l.active {
+			if child != own {
+				_, tokens := sumBefore(child.draw(marks[:0]), k).at(k.tag)
+				started = started.plus(child.backlog.upTo(tokens))
+			}
+		}
+		return started
 	}
-	return work{} // only rounding error is left
+	l.redraw()
+	sum, others := l.curve.sumBefore(k), a.backlog
+	if own != nil && own.active > 0 {
+		sum, others = sum.minus(sumBefore(own.marks, k)), others.minus(own.backlog)
+	}
+	// One item is the least that can have started; anything less is rounding error.
+	if items, tokens := sum.at(k.tag); items > 0.5 {
+		started = others.upTo(tokens)
+		started.items = min(items, others.items)
+	}
+	return started
 }
 
 // alone reports whether no child but own is active.
 func (l *level[T]) alone(own *account[T]) bool {
 	return len(l.active) == 0 || len(l.active) == 1 && l.active[0] == own
-}
-
-// lightBacklog is the most items that an account may hold for its arrivals to count as light. Such
-// accounts come and go, so their level measures them together.
-const lightBacklog = 4
-
-func (a *account[T]) noteArrival(now time.Time, w work) {
-	l := a.parent.level
-	switch {
-	case a.backlog.items > lightBacklog:
-		a.inflow.add(now, w, arrivalLife)
-	case !l.alone(a):
-		l.light.add(now, w, arrivalLife)
-		depth := max(0, a.tag-l.door) + a.backlog.tokens()/a.weight
-		l.lightDepth += (depth - l.lightDepth) / l.light.sum.items
-	}
-}
-
-// overtaking is the work a second that will arrive for children other than own and still start
-// before tag, which is about wait seconds away.
-func (l *level[T]) overtaking(now time.Time, tag float64, own *account[T], wait float64) (rate work) {
-	if tag <= l.door {
-		return work{}
-	}
-	const sample = 16
-	n := min(len(l.active), sample)
-	for i := range n {
-		a := l.active[i*len(l.active)/n]
-		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && room > 0 && a.inflow.flowing(now) {
-			rate = rate.plus(a.inflow.rate(now, arrivalLife).upTo(room / wait).times(float64(len(l.active)) / float64(n)))
-		}
-	}
-	if l.light.flowing(now) {
-		rate = rate.plus(l.light.rate(now, arrivalLife).times(max(0, 1-l.lightDepth/(tag-l.door))))
-	}
-	return rate
 }

@@ -128,9 +128,9 @@ func (g *group[T]) forget(now time.Time) {
 // serve accounts for an offer that was taken. A tier earns its share only while it has a head that
 // the share does not yet cover, so one that is held back for other reasons banks nothing.
 func (g *group[T]) serve(shares *[Tiers]float64, o *offer[T]) {
-	tokens := o.item.work().tokens()
+	tokens := o.item.tokens()
 	for tier, head := range o.heads {
-		if g.owed[tier] < 0 || head != nil && (o.due || g.owed[tier] < head.work().tokens()) {
+		if g.owed[tier] < 0 || head != nil && (o.due || g.owed[tier] < head.tokens()) {
 			g.owed[tier] += shares[tier] * tokens
 		}
 	}

@@ -57,9 +57,9 @@ func (it *Item[T]) Lane() Lane {
 // Load is the load that the item was last pushed with.
 func (it *Item[T]) Load() budget.Load { return it.load }
 
-func (it *Item[T]) work() work   { return work{1, it.load} }
-func (it *Item[T]) order() key   { return key{turn: it.turn} }
-func (it *Item[T]) amount() line { return line{base: it.work()} }
+func (it *Item[T]) order() key      { return key{turn: it.turn} }
+func (it *Item[T]) amount() work    { return oneItem(it.load) }
+func (it *Item[T]) tokens() float64 { return tokensOf(&it.load, 1) }
 
 // Queue orders waiting items. It is not safe for concurrent use.
 type Queue[T any] struct {
@@ -129,9 +129,9 @@ func (q *Queue[T]) Push(now time.Time, it *Item[T], lane Lane, load budget.Load)
 	it.turn, it.load = q.nextTurn(), load
 	q.attach(it, lane)
 	q.enlist(it, false)
-	it.lane.route.group.arrivals[lane.Tier].add(now, it.work())
+	it.lane.route.group.arrivals[lane.Tier].add(now, it.amount())
 	for a := it.lane.account; a.parent != nil; a = a.parent {
-		a.noteArrival(now, it.work())
+		a.noteArrival(now, it.amount())
 		// A quota too short for a lower tier's item may well cover this one.
 		if lane.Tier < a.owner.heldAt {
 			q.wake(a.owner)
@@ -173,7 +173,7 @@ func (q *Queue[T]) Return(now time.Time, it *Item[T], notBefore time.Time) {
 
 // Correct replaces the charge for a taken item with the tokens it really used, once for each Take.
 func (q *Queue[T]) Correct(it *Item[T], tokens float64) {
-	q.settle(it, work{1, budget.Load{Input: tokens}}.tokens())
+	q.settle(it, tokensOf(&budget.Load{Input: tokens}, 1))
 }
 
 func (q *Queue[T]) settle(it *Item[T], tokens float64) {
@@ -181,7 +181,7 @@ func (q *Queue[T]) settle(it *Item[T], tokens float64) {
 		return
 	}
 	it.state = outside
-	extra := tokens - it.work().tokens()
+	extra := tokens - it.tokens()
 	it.lane.account.correct(extra)
 	it.lane.account.parent.correct(extra)
 	it.lane.route.group.correct(&q.minShare, it.lane.tier, extra)

@@ -14,25 +14,31 @@ type key struct {
 func (k key) less(o key) bool { return k.tag < o.tag || k.tag == o.tag && k.turn < o.turn }
 
 // summand is a member of a sumTree. Its key is unique, and neither result changes while it is one.
-type summand interface {
+type summand[S any] interface {
 	order() key
-	amount() line
+	amount() S
+}
+
+// additive is what a sumTree adds up.
+type additive[S any] interface {
+	plus(S) S
+	minus(S) S
 }
 
 const fanout = 32
 
 // sumTree is a B+ tree that adds up the members before any key in O(log n). Nodes are dropped when
 // empty rather than merged, since a queue drains from one end. The zero value is empty.
-type sumTree[E summand] struct {
+type sumTree[E summand[S], S additive[S]] struct {
 	low      key // no member of the previous sibling reaches it
-	sum      line
+	sum      S
 	members  []E // of a leaf
-	children []*sumTree[E]
+	children []*sumTree[E, S]
 }
 
-func (t *sumTree[E]) empty() bool { return len(t.members)+len(t.children) == 0 }
+func (t *sumTree[E, S]) empty() bool { return len(t.members)+len(t.children) == 0 }
 
-func (t *sumTree[E]) first() E {
+func (t *sumTree[E, S]) first() E {
 	for len(t.children) > 0 {
 		t = t.children[0]
 	}
@@ -40,41 +46,41 @@ func (t *sumTree[E]) first() E {
 }
 
 // child is the index of the child that k belongs in.
-func (t *sumTree[E]) child(k key) int {
+func (t *sumTree[E, S]) child(k key) int {
 	return sort.Search(len(t.children)-1, func(i int) bool { return k.less(t.children[i+1].low) })
 }
 
 // rank is the number of a leaf's members before k.
-func (t *sumTree[E]) rank(k key) int {
+func (t *sumTree[E, S]) rank(k key) int {
 	return sort.Search(len(t.members), func(i int) bool { return !t.members[i].order().less(k) })
 }
 
-func (t *sumTree[E]) sumBefore(k key) (sum line) {
+func (t *sumTree[E, S]) sumBefore(k key) (sum S) {
 	for len(t.children) > 0 {
 		i := t.child(k)
 		for _, c := range t.children[:i] {
-			sum.add(c.sum)
+			sum = sum.plus(c.sum)
 		}
 		t = t.children[i]
 	}
 	for _, e := range t.members[:t.rank(k)] {
-		sum.add(e.amount())
+		sum = sum.plus(e.amount())
 	}
 	return sum
 }
 
-func (t *sumTree[E]) insert(e E) {
+func (t *sumTree[E, S]) insert(e E) {
 	amount := e.amount()
 	if right := t.grow(e, e.order(), &amount); right != nil {
 		left := *t
-		*t = sumTree[E]{sum: left.sum, children: []*sumTree[E]{&left, right}}
-		t.sum.add(right.sum)
+		*t = sumTree[E, S]{sum: left.sum, children: []*sumTree[E, S]{&left, right}}
+		t.sum = t.sum.plus(right.sum)
 	}
 }
 
 // grow inserts e and returns the new right sibling if t had to split.
-func (t *sumTree[E]) grow(e E, k key, amount *line) *sumTree[E] {
-	t.sum.add(*amount)
+func (t *sumTree[E, S]) grow(e E, k key, amount *S) *sumTree[E, S] {
+	t.sum = t.sum.plus(*amount)
 	if len(t.children) == 0 {
 		return t.growLeaf(e, k)
 	}
@@ -85,28 +91,28 @@ func (t *sumTree[E]) grow(e E, k key, amount *line) *sumTree[E] {
 	if len(t.children) <= fanout {
 		return nil
 	}
-	right := &sumTree[E]{children: cut(&t.children, fanout/2)}
+	right := &sumTree[E, S]{children: cut(&t.children, fanout/2)}
 	right.low = right.children[0].low
 	for _, c := range right.children {
-		right.sum.add(c.sum)
+		right.sum = right.sum.plus(c.sum)
 	}
-	t.sum.sub(right.sum)
+	t.sum = t.sum.minus(right.sum)
 	return right
 }
 
-func (t *sumTree[E]) growLeaf(e E, k key) *sumTree[E] {
+func (t *sumTree[E, S]) growLeaf(e E, k key) *sumTree[E, S] {
 	i := t.rank(k)
 	t.members = slices.Insert(t.members, i, e)
 	if len(t.members) < fanout {
 		return nil
 	}
 	// Members mostly arrive in order, and splitting at the new one then leaves full leaves behind.
-	right := &sumTree[E]{members: cut(&t.members, max(i, fanout/2))}
+	right := &sumTree[E, S]{members: cut(&t.members, max(i, fanout/2))}
 	right.low = right.members[0].order()
 	for _, m := range right.members {
-		right.sum.add(m.amount())
+		right.sum = right.sum.plus(m.amount())
 	}
-	t.sum.sub(right.sum)
+	t.sum = t.sum.minus(right.sum)
 	return right
 }
 
@@ -117,19 +123,20 @@ func cut[E any](s *[]E, i int) []E {
 	return tail
 }
 
-func (t *sumTree[E]) remove(e E) {
+func (t *sumTree[E, S]) remove(e E) {
 	amount := e.amount()
 	t.shrink(e.order(), &amount)
 	for len(t.children) == 1 {
 		*t = *t.children[0]
 	}
 	if t.empty() {
-		t.sum = line{} // sheds rounding error
+		var zero S
+		t.sum = zero // sheds rounding error
 	}
 }
 
-func (t *sumTree[E]) shrink(k key, amount *line) {
-	t.sum.sub(*amount)
+func (t *sumTree[E, S]) shrink(k key, amount *S) {
+	t.sum = t.sum.minus(*amount)
 	if len(t.children) == 0 {
 		i := t.rank(k)
 		t.members = slices.Delete(t.members, i, i+1)

@@ -1,0 +1,78 @@
+package priority
+
+import (
+	"math"
+	"time"
+)
+
+// lightBacklog is the most items that an account may hold for its arrivals to count as light. Such
+// accounts come and go, so their level measures them together.
+const lightBacklog = 4
+
+func (a *account[T]) noteArrival(now time.Time, w work) {
+	l := a.parent.level
+	switch {
+	case a.backlog.items > lightBacklog:
+		a.inflow.add(now, w, arrivalLife)
+	case !l.alone(a):
+		l.light.add(now, w, arrivalLife)
+		depth := max(0, a.tag-l.door) + a.backlog.tokens()/a.weight
+		l.lightDepth += (depth - l.lightDepth) / l.light.sum.items
+	}
+}
+
+// rival is a stream of arrivals in an item's own tier that will start before it.
+type rival struct {
+	rate work    // a second
+	room float64 // the tokens after which its fair share is used up
+}
+
+// rivalSample is the most accounts of a level that a query looks at. They stand for the rest.
+const rivalSample = 16
+
+// appendRivals adds the streams, bar own's, that start before tag, each multiplied by scale.
+func (l *level[T]) appendRivals(rivals []rival, now time.Time, tag float64, own *account[T], scale float64) []rival {
+	if tag <= l.door {
+		return rivals
+	}
+	n := min(len(l.active), rivalSample)
+	each := scale * float64(len(l.active)) / float64(n)
+	for i := range n {
+		a := l.active[i*len(l.active)/n]
+		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && room > 0 && a.inflow.flowing(now) {
+			rivals = append(rivals, rival{a.inflow.rate(now, arrivalLife).times(each), room * each})
+		}
+	}
+	// The item draws nearer as it waits, so light arrivals overtake it for only part of the time.
+	if part := 1 - l.lightDepth/(tag-l.door); part > 0 && l.light.flowing(now) {
+		rivals = append(rivals, rival{l.light.rate(now, arrivalLife).times(scale * part), math.Inf(1)})
+	}
+	return rivals
+}
+
+// overtaking is the rivals' mean rate during the wait for tokens that are served at pace a second.
+// The wait and the rate depend on each other. Starting from a wait so long that every rival uses up
+// its room, each pass finds more that will not, until the wait stops shrinking.
+func overtaking(rivals []rival, tokens, pace float64) (rate work) {
+	const most = 0.9 // of the pace: fair queueing always leaves the item's account some
+	wait := math.Inf(1)
+	for range len(rivals) + 1 {
+		fixed, left := tokens, pace
+		for _, r := range rivals {
+			if r.rate.tokens()*wait > r.room {
+				fixed += r.room
+			} else {
+				left -= r.rate.tokens()
+			}
+		}
+		next := fixed / max(left, (1-most)*pace)
+		if next >= wait {
+			break
+		}
+		wait = next
+	}
+	for _, r := range rivals {
+		rate = rate.plus(r.rate.upTo(r.room / wait))
+	}
+	return rate.upTo(most * pace)
+}
