@@ -121,6 +121,24 @@ func (s *Store) Show(job Job) []byte {
 // State is a small key-value bucket for the fleet's own records, such as the leader's lease.
 func (s *Store) State() jetstream.KeyValue { return s.state }
 
+// StateOrNew reads a key of State. A missing one is given the value that fresh makes; of several
+// processes that do so at once, one has made it, and all get the same.
+func (s *Store) StateOrNew(ctx context.Context, key string, fresh func() []byte) (value []byte, revision uint64, made bool, err error) {
+	for {
+		entry, err := s.state.Get(ctx, key)
+		if err == nil {
+			return entry.Value(), entry.Revision(), false, nil
+		}
+		if errors.Is(err, jetstream.ErrKeyNotFound) {
+			value = fresh()
+			revision, err = s.state.Create(ctx, key, value)
+		}
+		if !errors.Is(err, jetstream.ErrKeyExists) && !wrongSequence(err) {
+			return value, revision, err == nil, err
+		}
+	}
+}
+
 // MaxInline is the largest body or result that fits one message beside its headers.
 func (s *Store) MaxInline() int {
 	return int(min(s.nc.MaxPayload(), 1<<20)) - 16<<10
