@@ -113,7 +113,7 @@ func TestCallersCheckAnswers(t *testing.T) {
 		}
 		c := liveCallers(t.Context(), address, "", x)()
 		defer c.close()
-		for _, fault := range []sim.FaultKind{sim.Truncate, sim.Cut, sim.HTML, sim.ServerError, sim.Reset} {
+		for _, fault := range []sim.FaultKind{sim.Truncate, sim.Cut, sim.HTMLBody, sim.ServerError, sim.Reset} {
 			provider.Inject(sim.Fault{Kind: fault, Calls: 1})
 			if c.call() == nil {
 				t.Errorf("stream %v: %s passed for an answer", stream, fault)
@@ -143,6 +143,16 @@ func TestLoadCountsFailuresApart(t *testing.T) {
 	})
 }
 
+func TestLoadOutlastsASlowServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := natsCaller{t.Context(), func(ctx context.Context) error { return pause(ctx, 4*time.Second) }}
+		got, err := load{clients: 40, newCaller: func() caller { return slow }, warmUp: time.Millisecond, window: time.Second}.run(t.Context())
+		if err != nil || got.perSecond < 9.9 || got.perSecond > 10.1 {
+			t.Errorf("got %+v, %v; want 10 a second", got, err)
+		}
+	})
+}
+
 func TestSpeedIsJudgedByTheBestPeer(t *testing.T) {
 	result := func(perSecond float64, latency time.Duration) pathResult {
 		l := loadResult{perSecond: perSecond, p50: latency, p99: latency}
@@ -159,6 +169,7 @@ func TestSpeedIsJudgedByTheBestPeer(t *testing.T) {
 		{weirLive, result(1799, 60), 0, "**no**"},
 		{weirLive, result(1800, 61), 0, "**no**"},
 		{weirLive, result(1800, 60), 1, "**no**"},
+		{weirLive, result(1800, 9), 0, "not judged"},
 		{weirJobs, result(1800, 500), 0, "yes"},
 		{weirPublished, result(1800, 60), 0, "not judged"},
 	} {

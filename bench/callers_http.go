@@ -36,7 +36,8 @@ func (x exchange) check(body []byte) error {
 }
 
 func (x exchange) checkJob(job []byte) error {
-	if jobs.Status(gjson.GetBytes(job, "status").Str) != jobs.Completed || gjson.GetBytes(job, "response.choices.0.message.content").Str != x.answer {
+	status, text := gjson.GetBytes(job, "status").Str, gjson.GetBytes(job, "response.choices.0.message.content").Str
+	if jobs.Status(status) != jobs.Completed || text != x.answer || !gjson.ValidBytes(job) {
 		return fmt.Errorf("a job without the right answer: %.300s", job)
 	}
 	return nil
@@ -45,7 +46,7 @@ func (x exchange) checkJob(job []byte) error {
 func answerText(body []byte, stream bool) (text string, whole bool) {
 	if !stream {
 		content := gjson.GetBytes(body, "choices.0.message.content")
-		return content.Str, content.Exists()
+		return content.Str, gjson.ValidBytes(body)
 	}
 	for line := range bytes.Lines(body) {
 		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
@@ -62,6 +63,7 @@ type wire struct {
 	ctx     context.Context
 	address string
 	conn    net.Conn
+	used    time.Time
 	unwatch func() bool
 	reader  *bufio.Reader
 	body    bytes.Buffer
@@ -74,7 +76,17 @@ func appendPost(out []byte, address, path, extraHeaders string, body []byte) []b
 }
 
 // roundTrip gives the body of a successful answer, which is good until the next call.
-func (w *wire) roundTrip(request []byte) (body []byte, err error) {
+func (w *wire) roundTrip(request []byte) ([]byte, error) {
+	idle := w.conn != nil && time.Since(w.used) > time.Second
+	body, err := w.attempt(request)
+	if idle && w.conn == nil && err != nil {
+		body, err = w.attempt(request) // a server may close an idle connection, which is no fault of its own
+	}
+	w.used = time.Now()
+	return body, err
+}
+
+func (w *wire) attempt(request []byte) ([]byte, error) {
 	if w.conn == nil {
 		conn, err := new(net.Dialer).DialContext(w.ctx, "tcp", w.address)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -184,11 +185,11 @@ func (s *site) startProvider(cfg sim.Config) (*sim.Server, upstream, error) {
 	cfg.Seed = s.seed
 	provider := sim.New(cfg)
 	server := &http.Server{Handler: provider}
-	served := make(chan error)
-	go func() { served <- server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { s.fail(server.Serve(listener)) })
 	s.cleanups = append(s.cleanups, func() {
 		_ = server.Close()
-		<-served
+		serving.Wait()
 	})
 	return provider, upstream{cmp.Or(cfg.Type, sim.OpenAI), listener.Addr().String(), cfg.Limits}, nil
 }

@@ -9,6 +9,13 @@ import (
 	"time"
 )
 
+// A slow server answers its clients in waves, which a short window can miss. So a window is stretched,
+// up to longestWindow, until it holds leastRounds calls for each client.
+const (
+	leastRounds   = 5
+	longestWindow = 2 * time.Minute
+)
+
 // caller is one client of a closed loop.
 type caller interface {
 	// call makes one request, and reports an answer that is not the right one.
@@ -35,18 +42,22 @@ type load struct {
 
 func (l load) run(ctx context.Context) (loadResult, error) {
 	var (
-		result        loadResult
-		mu            sync.Mutex
-		latencies     []time.Duration
-		measuring     atomic.Bool
-		cold, clients sync.WaitGroup
+		result    loadResult
+		mu        sync.Mutex
+		latencies []time.Duration
+		measuring atomic.Bool
+		ended     atomic.Int64
+		clients   sync.WaitGroup
 	)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
+	// Every client is answered once before any goes on. A busy event loop may accept only one
+	// connection a turn, and would otherwise leave the last clients waiting for minutes.
+	var cold sync.WaitGroup
 	cold.Add(l.clients)
 	for range l.clients {
 		clients.Go(func() {
-			c, warm := l.newCaller(), sync.OnceFunc(cold.Done)
+			c, warm := l.newCaller(), sync.OnceFunc(func() { cold.Done(); cold.Wait() })
 			defer c.close()
 			defer warm()
 			var own []time.Duration
@@ -62,6 +73,7 @@ func (l load) run(ctx context.Context) (loadResult, error) {
 				} else if measuring.Load() {
 					own = append(own, time.Since(began))
 				}
+				ended.Add(1)
 				warm()
 			}
 			mu.Lock()
@@ -69,12 +81,15 @@ func (l load) run(ctx context.Context) (loadResult, error) {
 			latencies = append(latencies, own...)
 		})
 	}
-	// Every client has connected and been answered once before the clock starts.
 	cold.Wait()
 	err := pause(ctx, l.warmUp)
 	before, began := footprintOf(l.watched), time.Now()
 	measuring.Store(true)
+	ended.Store(0)
 	err = errors.Join(err, pause(ctx, l.window))
+	for err == nil && ended.Load() < int64(leastRounds*l.clients) && time.Since(began) < longestWindow {
+		err = pause(ctx, 10*time.Millisecond)
+	}
 	measuring.Store(false)
 	elapsed, after := time.Since(began), footprintOf(l.watched)
 	stop()
@@ -83,7 +98,7 @@ func (l load) run(ctx context.Context) (loadResult, error) {
 		return result, err
 	}
 	if len(latencies) == 0 {
-		return result, errors.Join(fmt.Errorf("%d clients had no right answer within %v", l.clients, l.window), result.failure)
+		return result, errors.Join(fmt.Errorf("%d clients had no right answer within %v", l.clients, elapsed.Round(time.Second)), result.failure)
 	}
 	result.perSecond = float64(len(latencies)) / elapsed.Seconds()
 	result.p50, result.p99 = percentile(latencies, 0.5), percentile(latencies, 0.99)

@@ -40,7 +40,8 @@ func (b *bench) priority(ctx context.Context) {
 	b.text("## Priority")
 	b.text("At %s tpm, charged up front, batch jobs spend the bucket and leave over %s waiting. "+
 		"Then, for %v, interactive jobs that need %g%% of the quota arrive at random moments. "+
-		"The wait runs from before a job is submitted until the provider receives its call. The first jobs count like the rest.",
+		"The wait runs from before a job is submitted until the provider receives its call. The first jobs count like the rest. "+
+		"Quota used is lowered by the part of the bucket that is still held for interactive work at the end.",
 		count(priorityTPM), count(backlog), b.duration, 100*urgentShare)
 	b.table([]string{"Scenario", "Through", "Interactive jobs", "Batch jobs still waiting", "Quota used", "p50", "p99", "Longest", "Target: p99", "Met"},
 		b.measureAll(ctx, 1, scenarios))

@@ -55,7 +55,7 @@ func (r *report) verdict(met bool) string {
 	return "**no**"
 }
 
-// noVerdict is the cell of a target whose yardstick was not measured.
+// noVerdict is the cell of a target that has no sound yardstick.
 func (r *report) noVerdict() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,7 +76,7 @@ func (r *report) conclude() error {
 		return errors.New("no scenario matches -only; -list prints their names")
 	}
 	r.text("## Summary")
-	r.text("Targets met: %d. Missed: %d. Not judged, for want of a peer: %d. Scenarios that broke: %d.", r.met, r.missed, r.unjudged, len(r.broken))
+	r.text("Targets met: %d. Missed: %d. Not judged: %d. Scenarios that broke: %d.", r.met, r.missed, r.unjudged, len(r.broken))
 	if len(r.broken) == 0 {
 		return nil
 	}

@@ -42,9 +42,10 @@ func (b *bench) speed(ctx context.Context) {
 	}
 	b.text("## Speed")
 	b.text("The provider answers at once, with 16 tokens. Each client sends its next request when it has checked the answer to its last. "+
-		"Each figure is over %v, after a warm-up. Only Weir meters requests, against limits too high to bind. "+
+		"Each figure is over %v after a warm-up, or until there have been %d calls a client if that is longer. "+
+		"Only Weir meters requests, against limits too high to bind. "+
 		"Added latency is at one client, over the provider alone. A fleet is a dispatcher, %d workers, NATS and Redis; "+
-		"its CPU (at 256 clients) and peak memory are the sums of theirs.", b.window, b.workers)
+		"its CPU (at 256 clients) and peak memory are the sums of theirs.", b.window, leastRounds, b.workers)
 	b.text("A job is timed to its result, with fsync on. `jobs-http` is `POST /v1/jobs` and then `GET /v1/jobs/{id}?wait=30`. " +
 		"`jobs-api` submits on `weir.api` and `jobs-publish` with a plain JetStream publish; both subscribe for the result. " +
 		"`nats-alone` only stores such publishes.")
@@ -87,7 +88,7 @@ func (b *bench) measureWorkloads(ctx context.Context, provider string, workloads
 	return nil
 }
 
-func (b *bench) pathLimit() time.Duration { return 6*b.window + 5*time.Minute }
+func (b *bench) pathLimit() time.Duration { return 6*b.window + 3*(longestWindow+2*callTimeout) }
 
 // exchange builds the workload's request and learns the right answer from the provider itself.
 func (w workload) exchange(ctx context.Context, provider string) (exchange, error) {
@@ -198,6 +199,9 @@ func (t speedTable) judge(kind role, r pathResult, failures int) []string {
 		return []string{fmt.Sprintf("%.2f×", many), target + ", at 256 clients", t.verdict(failures == 0 && many >= least)}
 	}
 	p50, p99 := t.added(r)
+	if p50 < 0 {
+		return []string{"faster than the provider alone: the machine was busy", target, t.noVerdict()}
+	}
 	return []string{
 		fmt.Sprintf("%.2f× and %.2f×; %.2f× and %.2f×", some, many, p50.Seconds()/best50.Seconds(), p99.Seconds()/best99.Seconds()), target,
 		t.verdict(failures == 0 && min(some, many) >= least && p50.Seconds() <= addedOverPeer*best50.Seconds() && p99.Seconds() <= addedOverPeer*best99.Seconds()),
