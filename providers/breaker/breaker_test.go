@@ -152,11 +152,11 @@ func TestTimeToFirstToken(t *testing.T) {
 
 func TestGauges(t *testing.T) {
 	for scrape, want := range map[string]string{
-		"vllm:kv_cache_usage_perc{engine=\"0\"} 0.1\nvllm:kv_cache_usage_perc{engine=\"1\"} 0.95\n#%[1]d": "KV cache use is 95%",
-		"vllm:gpu_cache_usage_perc 0.9\n#%[1]d":                                                           "",
-		"DCGM_FI_DEV_FB_USED 96\nDCGM_FI_DEV_FB_FREE 4\n#%[1]d":                                           "GPU memory use is 96%",
-		"vllm:prefix_cache_hits_total %[1]d000\nvllm:prefix_cache_queries_total %[1]d0000":                "hit rate is 10%",
-		"vllm:prefix_cache_hits_total 1\nvllm:prefix_cache_queries_total 90000\n#%[1]d":                   "",
+		"vllm:kv_cache_usage_perc{engine=\"0\"} 0.1\nvllm:kv_cache_usage_perc{engine=\"1\"} 0.95\n#%[1]d":                                                   "KV cache use is 95%",
+		"vllm:gpu_cache_usage_perc 0.9\n#%[1]d":                                                                                                             "",
+		"DCGM_FI_DEV_FB_USED{gpu=\"0\"} 96\nDCGM_FI_DEV_FB_USED{gpu=\"1\"} 0\nDCGM_FI_DEV_FB_FREE{gpu=\"0\"} 4\nDCGM_FI_DEV_FB_FREE{gpu=\"1\"} 100\n#%[1]d": "GPU memory use is 96%",
+		"vllm:prefix_cache_hits_total %[1]d000\nvllm:prefix_cache_queries_total %[1]d0000":                                                                  "hit rate is 10%",
+		"vllm:prefix_cache_hits_total 1\nvllm:prefix_cache_queries_total 90000\n#%[1]d":                                                                     "",
 	} {
 		g := breaker.Gauges{KVCache: 0.92, GPUMemory: 0.92, PrefixHitRate: 0.65}
 		for step := range 4 {

@@ -35,9 +35,7 @@ func (g *Gauges) Judge(now time.Time, scrape io.Reader) (string, error) {
 	}
 	m := metrics(parsed)
 	_, kv := m.read("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc")
-	used, _ := m.read("DCGM_FI_DEV_FB_USED")
-	free, _ := m.read("DCGM_FI_DEV_FB_FREE")
-	gpu := used / max(used+free, 1)
+	gpu := m.fullestGPU()
 	hitRate, measured := g.hitRate(m)
 
 	var reason string
@@ -77,12 +75,36 @@ type metrics map[string]*dto.MetricFamily
 func (m metrics) read(names ...string) (sum, most float64) {
 	for _, name := range names {
 		for _, series := range m[name].GetMetric() {
-			v := series.GetGauge().GetValue() + series.GetCounter().GetValue() + series.GetUntyped().GetValue()
-			sum, most = sum+v, max(most, v)
+			sum, most = sum+value(series), max(most, value(series))
 		}
 		if m[name] != nil {
 			break
 		}
 	}
 	return sum, most
+}
+
+// fullestGPU is the greatest share of memory in use on any one GPU.
+func (m metrics) fullestGPU() (share float64) {
+	free := map[string]float64{}
+	for _, series := range m["DCGM_FI_DEV_FB_FREE"].GetMetric() {
+		free[labels(series)] = value(series)
+	}
+	for _, series := range m["DCGM_FI_DEV_FB_USED"].GetMetric() {
+		if left, ok := free[labels(series)]; ok {
+			share = max(share, value(series)/max(value(series)+left, 1))
+		}
+	}
+	return share
+}
+
+func labels(series *dto.Metric) (text string) {
+	for _, pair := range series.GetLabel() {
+		text += pair.GetName() + "=" + pair.GetValue() + ","
+	}
+	return text
+}
+
+func value(series *dto.Metric) float64 {
+	return series.GetGauge().GetValue() + series.GetCounter().GetValue() + series.GetUntyped().GetValue()
 }
