@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -42,7 +43,13 @@ func serverCommand(name, short string, role config.Role) *cobra.Command {
 	return cmd
 }
 
+// heapFloor stands in for the minimum heap that Go has no setting for. A server holds little and passes
+// much through, so without it the collector runs dozens of times a second. It is never touched, and so
+// takes no memory itself.
+const heapFloor = 32 << 20
+
 func serve(ctx context.Context, address string, opt node.Options) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	if opt.Dispatch {
 		if err := opt.Config.CheckListen(address); err != nil {
 			return err
