@@ -270,6 +270,9 @@ func (a *Account) Pause(until time.Time) {
 // PausedUntil is the end of the latest pause, which may be past.
 func (a *Account) PausedUntil() time.Time { return a.pausedUntil }
 
+// Running is the number of calls in flight.
+func (a *Account) Running() int { return a.running }
+
 // Headroom is the free share of the account's fullest meter: 1 when idle, 0 when spent or paused.
 func (a *Account) Headroom(now time.Time) float64 {
 	if now.Before(a.pausedUntil) {

@@ -8,7 +8,13 @@ import (
 const (
 	charsPerToken = 4    // how providers that charge on arrival guess a prompt's tokens
 	priorOutput   = 256  // expected output before any call has ended
-	guessedCap    = 4096 // least worst case for a request that sets no cap
+	longOutput    = 4096 // the most that a running call with no cap is taken to have written, until one has
+
+	// Seconds that a call is taken to last before any has ended: to its first token, and for each.
+	priorLead, priorPerToken = 0.5, 1.0 / 60
+
+	// mostOutput is the worst case for a request that sets no cap: as much as any hosted model writes in one answer.
+	mostOutput = 128_000
 )
 
 // tally is one call, or many, in every unit that some meter counts.
@@ -50,7 +56,7 @@ func (t *tally) cost(p Price) float64 {
 // bill is what a request may cost.
 type bill struct {
 	expected, worst tally
-	unbounded       bool // it sets no cap, so worst is a guess
+	unbounded       bool // it sets no cap, so worst is all that the model could write
 }
 
 // mean is an average that forgets: it weighs about its last `memory` samples.
@@ -157,7 +163,8 @@ func (e *estimator) expect(s Size) tally {
 	return t
 }
 
-func (e *estimator) bill(s Size, p Price) bill {
+func (e *estimator) bill(c *Claim) bill {
+	s, p := c.Size, c.Price
 	b := bill{expected: e.expect(s), unbounded: s.MaxOutput <= 0 && !s.NoOutput}
 	b.expected.usd = b.expected.cost(p)
 
@@ -166,7 +173,11 @@ func (e *estimator) bill(s Size, p Price) bill {
 	ratio := max(e.WorstRatio, 1) * (1.03 + 0.3/(1+e.Input.N/8))
 	b.worst = tally{requests: 1, input: math.Ceil(float64(s.Input) * ratio), output: float64(s.MaxOutput)}
 	if b.unbounded {
-		b.worst.output = max(guessedCap, 2*e.Longest)
+		b.worst.output = max(mostOutput, e.Longest)
+		if c.ContextWindow > 0 {
+			room := float64(c.ContextWindow - s.Input/2) // the prompt may be shorter than its estimate, too
+			b.worst.output = min(b.worst.output, max(room, b.expected.output))
+		}
 	}
 	p.Input = max(p.Input, p.CacheWrite)
 	b.worst.usd = b.worst.cost(p)

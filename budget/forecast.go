@@ -22,7 +22,9 @@ func (p *prospect) consider(k Kind, expected, p95 float64) {
 type queue struct {
 	work      tally // ahead of the claim, and the claim itself
 	arriving  tally // a second
+	own       bill  // the claim's
 	estimator *estimator
+	hopeful   bool
 }
 
 func (l *Ledger) queue(now time.Time, c *Claim, ahead, arriving *Load) queue {
@@ -30,12 +32,20 @@ func (l *Ledger) queue(now time.Time, c *Claim, ahead, arriving *Load) queue {
 		c.Account.advance(now)
 	}
 	e := l.estimatorOf(c)
-	q := queue{work: e.reprice(ahead, c.Price), arriving: e.reprice(arriving, c.Price), estimator: e}
-	own := e.bill(c.Size, c.Price).expected
-	q.work.add(&own, 1)
-	q.work.usd += own.usd
+	q := queue{work: e.reprice(ahead, c.Price), arriving: e.reprice(arriving, c.Price), own: e.bill(c), estimator: e, hopeful: c.Hopeful}
+	q.work.add(&q.own.expected, 1)
+	q.work.usd += q.own.expected.usd
+	if c.Hopeful {
+		q.work.input *= 1 - 0.3*ignorance(e.Input)
+		q.work.output *= 1 - ignorance(e.Typical)
+		q.work.cached = q.work.input * max(e.cachedShare(), ignorance(e.Input))
+		q.work.usd = q.work.cost(c.Price)
+	}
 	return q
 }
+
+// ignorance falls from 1 to next to nothing over a mean's first hundred samples.
+func ignorance(m mean) float64 { return 1 / (1 + m.N*m.N/100) }
 
 // doubt is by how much need may be too low, at the 95th percentile, when
 // output of it is estimated output.
@@ -46,7 +56,7 @@ func (q *queue) doubt(k Kind, need, output float64) float64 {
 	e := q.estimator
 	doubt := (need - output) * (0.01 + 0.3/math.Sqrt(1+e.Input.N))
 	if output > 0 {
-		doubt += output*(0.08+2/math.Sqrt(1+e.Typical.N)) + 1.65*math.Sqrt(q.work.requests*e.outputVariance())
+		doubt += output*(0.1+2/math.Sqrt(1+e.Typical.N)) + 1.65*math.Sqrt(q.work.requests*e.outputVariance())
 	}
 	return doubt
 }
@@ -78,11 +88,23 @@ func (q *Quota) Forecast(now time.Time, c Claim, ahead, arriving Load) (expected
 	return seconds(p.expected), seconds(p.p95), p.limit
 }
 
+// ForecastSlots is Forecast for a limit on calls in flight that the ledger does not keep, such as
+// workers' slots. The claim's account tells how long calls take.
+func (l *Ledger) ForecastSlots(now time.Time, c Claim, limit, running int, ahead, arriving Load) (expected, p95 time.Duration) {
+	q := l.queue(now, &c, &ahead, &arriving)
+	var p prospect
+	slots{running}.forecast(Concurrency, float64(limit), &q, &p)
+	return seconds(p.expected), seconds(p.p95)
+}
+
 func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
 	paused := max(0, a.pausedUntil.Sub(now).Seconds())
 	p.consider(a.pauseKind(), paused, paused)
-	ramp := paused + a.ramp.waitFor(now, q.work.requests)
-	p.consider(RPS, ramp, ramp*1.2)
+	// How fast the ramp widens depends on answers still to come, unless the provider has asked for it.
+	if !c.Hopeful || a.ramp.step < rampStep {
+		ramp := paused + a.ramp.waitFor(now, q.work.requests)
+		p.consider(RPS, ramp, ramp*1.2)
+	}
 	starts := a.startWait(now, c, int(math.Round(q.work.requests)))
 	p.consider(RPM, starts, starts*1.02)
 	for _, g := range a.gauges {
@@ -111,7 +133,7 @@ func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
 		}
 		p.consider(g.kind, expected, high)
 	}
-	a.slots.forecast(a.slotsFor(now, c), q, p)
+	a.slots.forecast(Concurrency, a.slotsFor(now, c), q, p)
 }
 
 func (g *gauge) forecast(now time.Time, need, inflow float64, reserve fade) float64 {
@@ -167,24 +189,40 @@ func (q *Quota) forecast(now time.Time, c *Claim, line *queue, p *prospect) {
 			output = line.work.output
 		}
 		p.consider(m.kind, wait(need), wait(need+line.doubt(m.kind, need, output))*1.01)
+		if worst := line.own.worst.onQuota(m.kind); m.reservesWorst() && worst > 0 {
+			// Only as many calls run at once as the cap has room for at their worst.
+			slots{m.calls}.forecast(m.kind, max(1, math.Floor((m.limit-m.used+m.held)/worst)), line, p)
+		}
 	}
-	q.slots.forecast(float64(q.limits.Concurrency), line, p)
+	q.slots.forecast(Concurrency, float64(q.limits.Concurrency), line, p)
+}
+
+// latency is how long the queue's calls will each take, and by what share of that it may be too low.
+// Short answers come back first, so wherever output explains latency, it is worked out from that.
+func (q *queue) latency() (mean, doubt float64) {
+	e, output := q.estimator, q.work.output/q.work.requests
+	lead, perToken := e.speed()
+	if e.Latency.N == 0 {
+		lead, perToken = priorLead, priorPerToken
+	}
+	mean = max(lead+perToken*output, 1e-3)
+	return mean, 0.05 + 2/math.Sqrt(1+e.Latency.N) + perToken*q.doubt(OTPM, q.work.output, q.work.output)/q.work.requests/mean
 }
 
 // forecast takes slots to free up at the pace of recent calls.
-func (s slots) forecast(limit float64, q *queue, p *prospect) {
+func (s slots) forecast(k Kind, limit float64, q *queue, p *prospect) {
 	turns := float64(s.running) + q.work.requests - limit
-	if limit <= 0 || turns <= 0 {
+	e := q.estimator
+	if limit <= 0 || turns <= 0 || q.hopeful && e.Latency.N == 0 {
 		return
 	}
-	e := q.estimator
-	latency := e.Latency.toward(1, 0.01)
+	latency, doubt := q.latency()
 	rate := limit/latency - q.arriving.requests
 	if rate <= 0 {
-		p.consider(Concurrency, forever, forever)
+		p.consider(k, forever, forever)
 		return
 	}
-	spread := math.Sqrt(max(0, e.LatencySquare.Value-latency*latency)) / latency
+	spread := math.Sqrt(max(0, e.LatencySquare.Value-e.Latency.Value*e.Latency.Value)) / latency
 	expected := turns / rate
-	p.consider(Concurrency, expected, expected*(1.05+2/math.Sqrt(1+e.Latency.N)+1.65*max(spread, 0.3)/math.Sqrt(turns)))
+	p.consider(k, expected, expected*(1+doubt+1.65*max(spread, 0.3)/math.Sqrt(turns)))
 }

@@ -70,3 +70,18 @@ func TestForecastCountsArrivalsSlotsAndPauses(t *testing.T) {
 		within(l.t, "paused", wait(0, 0), 60, 60.1)
 	})
 }
+
+func TestForecastCountsCallsThatACapRunsOneAtATime(t *testing.T) {
+	withLeader(t, budget.Options{}, func(l *leader) {
+		claim := on(sized(100, 0), l.tenant(budget.Limits{TPD: 50_000}))
+		claim.Account = l.Account("a", budget.MistralRule(), budget.Limits{})
+		for range 20 {
+			r := l.await(claim)
+			time.Sleep(2 * time.Second)
+			l.finish(r, 100, 100)
+		}
+		expected, _, limit := l.Forecast(time.Now(), claim, claim.Account.Load(claim.Size).Scale(10), budget.Load{})
+		equal(l.t, "limit", limit, budget.TPD)
+		within(l.t, "seconds", expected.Seconds(), 19.9, 20.1)
+	})
+}

@@ -39,6 +39,12 @@ type Claim struct {
 	Price   Price
 	Tier    int  // 0 is the most urgent, 2 is batch
 	Owed    bool // it is this tier's guaranteed turn, so it may use the reserve kept for higher ones
+
+	// ContextWindow is the model's, if known. It bounds the worst case of a request with no cap.
+	ContextWindow int64
+	// Hopeful makes a forecast assume the best of all that the account has yet to learn, so that
+	// work is not turned away on a guess.
+	Hopeful bool
 }
 
 // Denial says why a claim was not admitted. The zero value means that it was.
@@ -118,7 +124,7 @@ func (l *Ledger) check(now time.Time, c *Claim) (b bill, d Denial) {
 	if c.Account != nil {
 		c.Account.advance(now)
 	}
-	b = l.estimatorOf(c).bill(c.Size, c.Price)
+	b = l.estimatorOf(c).bill(c)
 	for _, q := range c.Quotas {
 		if q != nil {
 			q.current(now).check(now, c, &b, &d)

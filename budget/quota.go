@@ -133,7 +133,8 @@ func (m *meter) need(b *bill) float64 {
 	}
 	worst := b.worst.onQuota(m.kind)
 	if b.unbounded && m.calls == 0 {
-		// The worst case is only a guess, which must not lock away the end of a quota.
+		// A worst case so far off must not lock away a small quota. A call that runs alone takes all
+		// that is left, so none can start beside it, and only its own excess is possible.
 		return max(b.expected.onQuota(m.kind), min(worst, m.limit-m.used))
 	}
 	return worst
@@ -155,10 +156,10 @@ func (q *Quota) check(now time.Time, c *Claim, b *bill, d *Denial) {
 		if !never && fits(m.used, need, m.limit) {
 			continue
 		}
-		denial := Denial{Scope: q.scope, Kind: m.kind, Never: never, Limit: m.limit, Need: need, Remaining: m.report(now).Remaining}
 		if b.unbounded {
 			need = b.expected.onQuota(m.kind)
 		}
+		denial := Denial{Scope: q.scope, Kind: m.kind, Never: never, Limit: m.limit, Need: need, Remaining: m.report(now).Remaining}
 		switch {
 		case never:
 		case m.rate > 0:

@@ -278,7 +278,7 @@ func (l *Ledger) Adopt(now time.Time, token []byte, c Claim) (*Reservation, erro
 	}
 	l.now = now
 	c.Tier = min(max(c.Tier, 0), batchTier)
-	r := l.open(now, id, &c, l.estimatorOf(&c).bill(c.Size, c.Price).expected)
+	r := l.open(now, id, &c, l.estimatorOf(&c).bill(&c).expected)
 	r.stage, r.serial = adopted, 0
 	r.sent = now.Add(-max(0, now.Sub(time.Unix(0, int64(word(2))))))
 	r.expectedTokens, r.expectedUSD = math.Float64frombits(word(3)), math.Float64frombits(word(4))

@@ -162,7 +162,7 @@ func (a *Account) reestimate(now time.Time) {
 		t.usd = c.tally.usd
 		likely := a.estimator.output(c.size)
 		if perToken > 0 && !c.size.NoOutput {
-			most := max(guessedCap, a.estimator.Longest)
+			most := max(longOutput, a.estimator.Longest)
 			if t.cap > 0 {
 				most = t.cap
 			}

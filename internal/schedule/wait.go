@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 type prospect struct {
 	expected, p95 time.Duration
 	position      int
-	owner         string // whose limit binds: a model's name, or a scope
+	owner         string // whose limit binds: a model's name, a scope, or the workers
 	scope         budget.Scope
 	kind          budget.Kind
 	blocked       jobs.Blockage
@@ -56,60 +55,95 @@ func (s *Scheduler) aheadOfNew(now time.Time, e *Entry) priority.Ahead {
 
 // forecast is an entry's wait behind what is ahead of it, by the meters that will admit it.
 func (s *Scheduler) forecast(now time.Time, e *Entry, ahead *priority.Ahead) prospect {
-	r := s.route(e.Spec.Route)
+	return (&outlook{Scheduler: s, now: now, entry: e, ahead: ahead}).overall()
+}
+
+// forecastOn is the wait for the accounts of models alone.
+func (s *Scheduler) forecastOn(now time.Time, e *Entry, models []*model, ahead *priority.Ahead) prospect {
+	return (&outlook{Scheduler: s, now: now, entry: e, ahead: ahead}).onModels(models)
+}
+
+// outlook is one working out of an entry's wait.
+type outlook struct {
+	*Scheduler
+	now     time.Time
+	entry   *Entry
+	ahead   *priority.Ahead
+	hopeful bool // see budget.Claim
+}
+
+// overall is the longest of the waits for the route's accounts, for workers and for each quota.
+func (o *outlook) overall() prospect {
+	r := o.route(o.entry.Spec.Route)
 	if r == nil {
 		return prospect{}
 	}
-	models, _ := s.candidates(now, e, r)
+	models, _ := o.candidates(o.now, o.entry, r)
 	if len(models) == 0 {
-		return prospect{position: ahead.Position}
+		return prospect{position: o.ahead.Position}
 	}
-	up := slices.DeleteFunc(slices.Clone(models), func(m *model) bool { return m.outage(now).blocked != "" })
-	var p prospect
-	if len(up) == 0 {
-		p = s.forecastOn(now, e, models[:1], ahead)
-		out := soonestBack(now, models)
-		p.expected, p.p95, p.blocked = p.expected+out.expected, p.p95+out.expected, out.blocked
-	} else {
-		p = s.forecastOn(now, e, up[:1], ahead)
-		for n := 2; n <= len(up) && r.SpillAfter > 0 && p.expected > r.SpillAfter; n++ {
-			p = s.forecastOn(now, e, up[:n], ahead)
-		}
-	}
-	claim := s.claim(&e.Spec, nil, models[0], models[0].accounts[0])
-	for i, q := range s.quotasOf(&e.Spec) {
+	p := o.onRoute(r, models)
+	claim := o.claimOn(models[0], models[0].accounts[0])
+	p.consider(o.onWorkers(claim, models))
+	for i, q := range o.quotasOf(&o.entry.Spec) {
 		if q != nil {
-			own := prospect{scope: [...]budget.Scope{budget.Global, budget.Tenant, budget.User, budget.Session}[i]}
-			own.owner = string(own.scope)
-			own.expected, own.p95, own.kind = q.Forecast(now, claim, [...]budget.Load{ahead.Load, ahead.Tenant, ahead.User, {}}[i], budget.Load{})
-			p.consider(own)
+			p.consider(o.onQuota(claim, q, quotaScopes()[i]))
 		}
 	}
 	switch {
-	case s.storeAway:
+	case o.storeAway:
 		p.blocked = jobs.BudgetStoreDown
-	case len(s.workers) == 0:
+	case len(o.workers) == 0:
 		p.blocked = jobs.NoWorkers
 	}
-	p.position = ahead.Position
+	p.position = o.ahead.Position
 	return p
 }
 
-// forecastOn is the wait if all the accounts of models share the work ahead by their speed.
-func (s *Scheduler) forecastOn(now time.Time, e *Entry, models []*model, ahead *priority.Ahead) prospect {
+// quotaScopes are in the order of quotas.
+func quotaScopes() []budget.Scope {
+	return []budget.Scope{budget.Global, budget.Tenant, budget.User, budget.Session}
+}
+
+func (o *outlook) claimOn(m *model, a *account) budget.Claim {
+	claim := o.claim(&o.entry.Spec, nil, m, a)
+	claim.Hopeful = o.hopeful
+	return claim
+}
+
+// onRoute takes in as many of the models that are up as the route would spill to.
+func (o *outlook) onRoute(r *route, models []*model) prospect {
+	isDown := func(m *model) bool { return m.outage(o.now).blocked != "" }
+	up := models
+	if slices.ContainsFunc(models, isDown) {
+		up = slices.DeleteFunc(slices.Clone(models), isDown)
+	}
+	if len(up) == 0 {
+		p, out := o.onModels(models[:1]), soonestBack(o.now, models)
+		p.expected, p.p95, p.blocked = p.expected+out.expected, p.p95+out.expected, out.blocked
+		return p
+	}
+	p := o.onModels(up[:1])
+	for n := 2; n <= len(up) && r.SpillAfter > 0 && p.expected > r.SpillAfter; n++ {
+		p = o.onModels(up[:n])
+	}
+	return p
+}
+
+// onModels is the wait if all the accounts of models share the work ahead by their speed.
+func (o *outlook) onModels(models []*model) prospect {
 	type part struct {
 		prospect
 		model   *model
 		account *account
 	}
-	var parts []part
-	speed := 0.0
+	parts, speed := make([]part, 0, 4), 0.0
 	for _, m := range models {
 		for _, a := range m.accounts {
-			if _, found, _ := a.readyKey(now); found == down && len(m.accounts) > 1 {
+			if _, found, _ := a.readyKey(o.now); found == down && len(m.accounts) > 1 {
 				continue
 			}
-			p := s.forecastAccount(now, e, m, a, ahead, 1)
+			p := o.onAccount(m, a, 1)
 			if p.expected == 0 {
 				return p
 			}
@@ -122,7 +156,7 @@ func (s *Scheduler) forecastOn(now time.Time, e *Entry, models []*model, ahead *
 	var pooled prospect
 	for i, whole := range parts {
 		share := 1 / whole.expected.Seconds() / speed
-		p := s.forecastAccount(now, e, whole.model, whole.account, ahead, share)
+		p := o.onAccount(whole.model, whole.account, share)
 		if i == 0 {
 			pooled = prospect{owner: whole.owner, scope: whole.scope, kind: whole.kind}
 		}
@@ -132,96 +166,64 @@ func (s *Scheduler) forecastOn(now time.Time, e *Entry, models []*model, ahead *
 	return pooled
 }
 
-func (s *Scheduler) forecastAccount(now time.Time, e *Entry, m *model, a *account, ahead *priority.Ahead, share float64) prospect {
-	p := prospect{owner: m.Name, scope: budget.Model}
-	claim := s.claim(&e.Spec, nil, m, a)
-	p.expected, p.p95, p.kind = s.ledger.Forecast(now, claim, ahead.Load.Scale(share), ahead.Arriving.Scale(share))
-	if p.expected > 0 && ahead.MinShare > 0 {
+func (o *outlook) onAccount(m *model, a *account, share float64) prospect {
+	claim := o.claimOn(m, a)
+	return o.onShared(claim, func(ahead, arriving budget.Load) prospect {
+		p := prospect{owner: m.Name, scope: budget.Model}
+		p.expected, p.p95, p.kind = o.ledger.Forecast(o.now, claim, ahead.Scale(share), arriving.Scale(share))
+		return p
+	})
+}
+
+// onWorkers takes calls to other accounts to keep the slots that they have, down to an equal part.
+func (o *outlook) onWorkers(claim budget.Claim, models []*model) prospect {
+	var slots, running int
+	for _, w := range o.workers {
+		slots, running = slots+w.slots, running+len(w.attempts)
+	}
+	if running+o.ahead.Position <= slots {
+		return prospect{}
+	}
+	others, claimants := 0, 1
+	for _, a := range o.accounts {
+		if n := a.meter.Running(); n > 0 && !slices.ContainsFunc(models, func(m *model) bool { return slices.Contains(m.accounts, a) }) {
+			others, claimants = others+n, claimants+1
+		}
+	}
+	usable := max(slots-others, (slots+claimants-1)/claimants)
+	return o.onShared(claim, func(ahead, arriving budget.Load) prospect {
+		p := prospect{owner: "worker", kind: budget.Concurrency}
+		p.expected, p.p95 = o.ledger.ForecastSlots(o.now, claim, usable, running-(slots-usable), ahead, arriving)
+		return p
+	})
+}
+
+func (o *outlook) onQuota(claim budget.Claim, q *budget.Quota, scope budget.Scope) prospect {
+	behind := func(ahead, arriving budget.Load) prospect {
+		p := prospect{owner: string(scope), scope: scope}
+		p.expected, p.p95, p.kind = q.Forecast(o.now, claim, ahead, arriving)
+		return p
+	}
+	switch scope {
+	case budget.Global:
+		return o.onShared(claim, behind)
+	case budget.Tenant:
+		return behind(o.ahead.Tenant, budget.Load{})
+	case budget.User:
+		return behind(o.ahead.User, budget.Load{})
+	default:
+		return behind(budget.Load{}, budget.Load{})
+	}
+}
+
+// onShared is the wait for capacity that all of the entry's group draws on, given the wait behind any load.
+func (o *outlook) onShared(claim budget.Claim, behind func(ahead, arriving budget.Load) prospect) prospect {
+	a := o.ahead
+	p := behind(a.Load, a.Arriving)
+	if p.expected > 0 && a.MinShare > 0 && a.Arriving.Requests > 0 {
 		// However much urgent work comes, the tier advances at its guaranteed share.
-		expected, p95, _ := s.ledger.Forecast(now, claim, ahead.Tier.Add(a.meter.Load(claim.Size)).Scale(share/ahead.MinShare), budget.Load{})
-		p.expected, p.p95 = min(p.expected, expected), min(p.p95, p95)
+		assured := behind(a.Tier.Add(claim.Account.Load(claim.Size)).Scale(1/a.MinShare), budget.Load{})
+		p.expected, p.p95 = min(p.expected, assured.expected), min(p.p95, assured.p95)
 	}
 	return p
-}
-
-// hopeless refuses new work that could not start in time, so that it does not wait to be told.
-func (s *Scheduler) hopeless(now time.Time, e *Entry) *jobs.Error {
-	r := s.route(e.Spec.Route)
-	models, refusal := s.candidates(now, e, r)
-	if refusal != nil {
-		return refusal
-	}
-	q := s.quotasOf(&e.Spec)
-	denial := s.ledger.Check(now, s.claim(&e.Spec, q[:], models[0], models[0].accounts[0]))
-	if denial.Denied() && denial.Scope != budget.Model && s.refusesNow(e, denial) {
-		return s.overQuota(now, &e.Spec, denial)
-	}
-	ahead := s.aheadOfNew(now, e)
-	ahead.Arriving = budget.Load{} // what has not come yet is no ground for a refusal
-	p := s.forecast(now, e, &ahead)
-	if p.expected <= max(e.Spec.Deadline.Time().Sub(now), 0) || p.blocked != "" || denial.Never {
-		return nil // the round has the last word on the last two
-	}
-	refusal = s.waitTooLong(now, e, p)
-	refusal.Message = "it would wait about " + p.expected.Round(100*time.Millisecond).String() + " for " + refusal.Message
-	return refusal
-}
-
-// tooLate is why an entry did not start by its deadline.
-func (s *Scheduler) tooLate(now time.Time, e *Entry) *jobs.Error {
-	if last := e.lastError(); last != nil && e.caller != nil {
-		return last
-	}
-	ahead := s.queue.Ahead(now, &e.item)
-	refusal := s.waitTooLong(now, e, s.forecast(now, e, &ahead))
-	refusal.Message = "it could not start for " + refusal.Message
-	if e.caller == nil {
-		refusal.Code, refusal.Wait = jobs.CodeExpired, nil
-	}
-	if last := e.lastError(); last != nil {
-		refusal.Message += " Its last attempt failed: " + last.Message
-	}
-	return refusal
-}
-
-// waitTooLong has a message that completes a sentence ending in "for".
-func (s *Scheduler) waitTooLong(now time.Time, e *Entry, p prospect) *jobs.Error {
-	wait, cause, remedy := p.wait(), "want of a free worker", "raise max_wait_seconds"
-	if wait.Blocked != "" {
-		cause = "the reason " + string(wait.Blocked)
-	} else if wait.Limit != "" {
-		cause = "the limit " + wait.Limit
-	}
-	if e.caller != nil {
-		remedy = "raise Weir-Max-Wait or the SDK's timeout, submit it as a job"
-	}
-	patience := e.Spec.Deadline.Time().Sub(e.Spec.Created.Time())
-	refusal := jobs.Errorf(jobs.CodeWaitTooLong, "%s, and it may wait only %s; %s, or send it again later.", cause, patience, remedy)
-	refusal.Wait = wait
-	if p.kind == "" {
-		return refusal
-	}
-	refusal.Overrun = &jobs.Overrun{Scope: string(p.scope), Meter: string(p.kind), ResetAfterMS: p.expected.Milliseconds()}
-	for _, m := range s.metersOf(now, e, p) {
-		if m.Kind == p.kind {
-			refusal.Limit, refusal.Remaining = refusal.Limit+m.Limit, refusal.Remaining+m.Remaining
-		}
-	}
-	if p.scope != budget.Model && p.scope != budget.Global {
-		refusal.Code, refusal.Status = jobs.CodeQuota, http.StatusTooManyRequests
-		if upgrade := s.planOf(&e.Spec, p.scope).Upgrade; upgrade != "" {
-			refusal.Message += " " + upgrade
-		}
-	}
-	return refusal
-}
-
-func (s *Scheduler) metersOf(now time.Time, e *Entry, p prospect) (meters []budget.Meter) {
-	if i := slices.Index([]budget.Scope{budget.Global, budget.Tenant, budget.User, budget.Session}, p.scope); i >= 0 {
-		return s.quotasOf(&e.Spec)[i].Meters(now)
-	}
-	for _, a := range s.model(p.owner).accounts {
-		meters = append(meters, a.meter.Meters(now)...)
-	}
-	return meters
 }

@@ -1,0 +1,92 @@
+package schedule
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/jobs"
+)
+
+// hopeless refuses new work that could not start in time, so that it does not wait to be told.
+func (s *Scheduler) hopeless(now time.Time, e *Entry) *jobs.Error {
+	r := s.route(e.Spec.Route)
+	models, refusal := s.candidates(now, e, r)
+	if refusal != nil {
+		return refusal
+	}
+	q := s.quotasOf(&e.Spec)
+	denial := s.ledger.Check(now, s.claim(&e.Spec, q[:], models[0], models[0].accounts[0]))
+	if denial.Denied() && denial.Scope != budget.Model && s.refusesNow(e, denial) {
+		return s.overQuota(now, &e.Spec, denial)
+	}
+	ahead := s.aheadOfNew(now, e)
+	ahead.Arriving = budget.Load{} // what has not come yet is no ground for a refusal
+	p := (&outlook{Scheduler: s, now: now, entry: e, ahead: &ahead, hopeful: true}).overall()
+	if p.expected <= max(e.Spec.Deadline.Time().Sub(now), 0) || p.blocked != "" || denial.Never {
+		return nil // the round has the last word on the last two
+	}
+	refusal = s.waitTooLong(now, e, p)
+	refusal.Message = "it would wait about " + p.expected.Round(100*time.Millisecond).String() + " for " + refusal.Message
+	return refusal
+}
+
+// tooLate is why an entry did not start by its deadline.
+func (s *Scheduler) tooLate(now time.Time, e *Entry) *jobs.Error {
+	if last := e.lastError(); last != nil && e.caller != nil {
+		return last
+	}
+	ahead := s.queue.Ahead(now, &e.item)
+	refusal := s.waitTooLong(now, e, s.forecast(now, e, &ahead))
+	refusal.Message = "it could not start for " + refusal.Message
+	if e.caller == nil {
+		refusal.Code, refusal.Wait = jobs.CodeExpired, nil
+	}
+	if last := e.lastError(); last != nil {
+		refusal.Message += " Its last attempt failed: " + last.Message
+	}
+	return refusal
+}
+
+// waitTooLong has a message that completes a sentence ending in "for".
+func (s *Scheduler) waitTooLong(now time.Time, e *Entry, p prospect) *jobs.Error {
+	wait, cause, remedy := p.wait(), "want of a free worker", "raise max_wait_seconds"
+	if wait.Blocked != "" {
+		cause = "the reason " + string(wait.Blocked)
+	} else if wait.Limit != "" {
+		cause = "the limit " + wait.Limit
+	}
+	if e.caller != nil {
+		remedy = "raise Weir-Max-Wait or the SDK's timeout, submit it as a job"
+	}
+	patience := e.Spec.Deadline.Time().Sub(e.Spec.Created.Time())
+	refusal := jobs.Errorf(jobs.CodeWaitTooLong, "%s, and it may wait only %s; %s, or send it again later.", cause, patience, remedy)
+	refusal.Wait = wait
+	if p.kind == "" || p.scope == "" {
+		return refusal
+	}
+	refusal.Overrun = &jobs.Overrun{Scope: string(p.scope), Meter: string(p.kind), ResetAfterMS: p.expected.Milliseconds()}
+	for _, m := range s.metersOf(now, e, p) {
+		if m.Kind == p.kind {
+			refusal.Limit, refusal.Remaining = refusal.Limit+m.Limit, refusal.Remaining+m.Remaining
+		}
+	}
+	if p.scope != budget.Model && p.scope != budget.Global {
+		refusal.Code, refusal.Status = jobs.CodeQuota, http.StatusTooManyRequests
+		if upgrade := s.planOf(&e.Spec, p.scope).Upgrade; upgrade != "" {
+			refusal.Message += " " + upgrade
+		}
+	}
+	return refusal
+}
+
+func (s *Scheduler) metersOf(now time.Time, e *Entry, p prospect) (meters []budget.Meter) {
+	if i := slices.Index(quotaScopes(), p.scope); i >= 0 {
+		return s.quotasOf(&e.Spec)[i].Meters(now)
+	}
+	for _, a := range s.model(p.owner).accounts {
+		meters = append(meters, a.meter.Meters(now)...)
+	}
+	return meters
+}
