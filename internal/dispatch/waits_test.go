@@ -1,0 +1,50 @@
+package dispatch
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/schedule"
+	"github.com/weir/weir/jobs"
+)
+
+func TestOnlyMaterialChangesBreakAPromise(t *testing.T) {
+	start := time.Now()
+	later := start.Add(10 * time.Second)
+	for name, c := range map[string]struct {
+		told, tenSecondsOn jobs.Wait
+		broken             bool
+	}{
+		"counting down":  {jobs.Wait{ExpectedSeconds: 100}, jobs.Wait{ExpectedSeconds: 90}, false},
+		"a tenth longer": {jobs.Wait{ExpectedSeconds: 100}, jobs.Wait{ExpectedSeconds: 99}, false},
+		"a second late":  {jobs.Wait{ExpectedSeconds: 11}, jobs.Wait{ExpectedSeconds: 2}, false},
+		"much longer":    {jobs.Wait{ExpectedSeconds: 100}, jobs.Wait{ExpectedSeconds: 120}, true},
+		"much shorter":   {jobs.Wait{ExpectedSeconds: 100}, jobs.Wait{ExpectedSeconds: 60}, true},
+		"newly blocked":  {jobs.Wait{ExpectedSeconds: 100}, jobs.Wait{ExpectedSeconds: 90, Blocked: jobs.NoWorkers}, true},
+		"still blocked":  {jobs.Wait{Blocked: jobs.NoWorkers}, jobs.Wait{Blocked: jobs.NoWorkers}, false},
+	} {
+		told, next := promiseOf(start, &c.told), promiseOf(later, &c.tenSecondsOn)
+		if got := told.brokenBy(later, next); got != c.broken {
+			t.Errorf("%s: broken is %v", name, got)
+		}
+		if told.quietUntil = later.Add(time.Second); told.brokenBy(later, next) {
+			t.Errorf("%s: broken within the quiet spell", name)
+		}
+	}
+}
+
+func TestALongShelfCrowdsNoOtherOutOfReview(t *testing.T) {
+	var s shelves
+	for tenant, n := range map[string]int{"huge": 5000, "large": 500, "small": 10} {
+		for range n {
+			s.add(&schedule.Entry{Spec: jobs.Spec{Tenant: tenant}})
+		}
+	}
+	got := map[string]int{}
+	for _, e := range s.fronts(100) {
+		got[e.Spec.Tenant]++
+	}
+	if got["small"] != 10 || got["large"] != 45 || got["huge"] != 45 {
+		t.Errorf("followed %v", got)
+	}
+}
