@@ -154,8 +154,8 @@ func (h *habits) flag(f Flag) (Flag, bool) {
 	return f, true
 }
 
-// Pardon lets a caller be flagged again at once. It suits one that its flag has suspended.
-func (d *Detector[K]) Pardon(who K) {
+// Rearm lets a caller be flagged again at once. It suits one that its flag has suspended.
+func (d *Detector[K]) Rearm(who K) {
 	if h, ok := d.callers.Peek(who); ok {
 		h.quietUntil, h.streak = 0, [3]uint8{}
 	}

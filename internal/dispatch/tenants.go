@@ -16,8 +16,8 @@ import (
 const (
 	quotaWarning = "quota.warning"
 	abuseFlagged = "abuse.flagged"
-	// GlobalWarningSubject carries the quota.warning of the limits over everything, which are no tenant's.
-	GlobalWarningSubject = "weir.system." + quotaWarning
+	// globalWarningSubject carries the quota.warning of the limits over everything, which are no tenant's.
+	globalWarningSubject = "weir.system." + quotaWarning
 )
 
 // reviewTenants first makes sure that no tenant is taken to be deleted for being new.
@@ -70,7 +70,7 @@ func (e event[T]) publish(t *term, subject string) {
 
 func (t *term) tellTenants(warnings []schedule.Warning, flags []schedule.Flag) {
 	for _, w := range warnings {
-		subject := GlobalWarningSubject
+		subject := globalWarningSubject
 		if w.Tenant != "" {
 			subject = jobs.TenantSubject(w.Tenant, quotaWarning)
 		}

@@ -43,14 +43,19 @@ func (s *Scheduler) Observe(now time.Time) {
 	s.conduct.users.Forget(now)
 }
 
-// witness counts new work. The batch tier is made for floods, and a job that is refused costs
-// nothing, so neither counts.
+// backlog is how many unfinished jobs show that a tenant is submitting a batch, at whatever tier.
+const backlog = 100
+
+// witness counts new work. Batches are what a queue is for, and a job that is refused costs nothing,
+// so neither counts.
 func (s *Scheduler) witness(now time.Time, e *Entry, refusal *jobs.Error) {
 	if refusal != nil {
 		s.conduct.refused = now
 	}
 	overLimit := refusal != nil && refusal.Status == http.StatusTooManyRequests && e.caller != nil
-	if e.Spec.Tier == priority.Batch || (refusal != nil && !overLimit) {
+	own := s.room.byTenant[e.Spec.Tenant]
+	batch := e.Spec.Tier == priority.Batch || (e.caller == nil && own != nil && own.total[jobKind].Count >= backlog)
+	if batch || (refusal != nil && !overLimit) {
 		return
 	}
 	s.watch(e, func(d *abuse.Detector[party], who party) (abuse.Flag, bool) {
@@ -82,7 +87,7 @@ func (s *Scheduler) watch(e *Entry, show func(*abuse.Detector[party], party) (ab
 		if flag, raised := show(d, who); raised {
 			s.effects.Flags = append(s.effects.Flags, Flag{tenant.Name, who.user, flag, penalty})
 			if penalty > 0 {
-				d.Pardon(who)
+				d.Rearm(who)
 			}
 		}
 	}

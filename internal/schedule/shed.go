@@ -130,7 +130,6 @@ func (p *petition) makeRoom(b *bound) bool {
 // holders lists the tenants whose work in a tier may be shed, the largest first.
 func (p *petition) holders(b *bound, tier priority.Tier) (holders []*tenancy) {
 	k, own := p.entry.kind(), p.byTenant[p.entry.Spec.Tenant]
-	// A tenant whose own results leave it no room must not take it from the others' queues.
 	if !b.private {
 		for _, t := range p.byTenant {
 			if t != own && t.newest[k][tier] != nil && b.of(t.total[k]) > b.own {

@@ -37,8 +37,8 @@ type mark struct {
 	Ceiling float64
 	Expires int64 // Unix milliseconds
 
-	level float64
-	seen  time.Time
+	level, lead float64
+	seen        time.Time
 }
 
 // Log is one leader's hold on the marks. It is not safe for concurrent use. After an error, drop it.
@@ -112,7 +112,8 @@ func (l *Log) Cover(ctx context.Context, now time.Time, batch *budget.Batch, rep
 			if largest == nil {
 				largest = largestTakes(batch)
 			}
-			m.Ceiling, raised = level+min(leadCalls*largest[i], leadShare*u.Cap), append(raised, u.Key)
+			m.lead = min(leadCalls*largest[i], leadShare*u.Cap)
+			m.Ceiling, raised = level+m.lead, append(raised, u.Key)
 		}
 	}
 	return l.write(ctx, raised)
@@ -128,7 +129,7 @@ func largestTakes(batch *budget.Batch) []float64 {
 	return largest
 }
 
-// Tidy brings idle meters' marks down, and keeps the stream short. Call it often; it seldom does anything.
+// Tidy brings down marks that are too far ahead, and keeps the stream short. Call it often; it seldom does anything.
 func (l *Log) Tidy(ctx context.Context, now time.Time) error {
 	if now.Sub(l.tidied) < idleAfter/2 {
 		return nil
@@ -155,6 +156,8 @@ func (l *Log) lower(ctx context.Context, idleSince time.Time) error {
 		if !m.seen.After(idleSince) {
 			m.Ceiling, lowered = m.level, append(lowered, key)
 			delete(l.active, key)
+		} else if m.Ceiling > m.level+m.lead { // calls have given back the worst case that they reserved
+			m.Ceiling, lowered = m.level+m.lead, append(lowered, key)
 		}
 	}
 	return l.write(ctx, lowered)
