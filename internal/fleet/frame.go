@@ -30,6 +30,7 @@ type Served struct {
 // Read asks for bytes that another process holds: a live call's body, or an attempt's output.
 type Read struct {
 	Call   string
+	Job    string // its event subject, which shows that the output is the reader's own
 	Ticket TicketID
 	Offset int
 }
@@ -38,7 +39,7 @@ type Read struct {
 type Slice struct {
 	Data []byte
 	End  bool // nothing follows Data
-	Gone bool // the holder knows no such call or ticket
+	Gone bool // the holder knows no such call or ticket, or the attempt failed
 }
 
 // SliceOf cuts the answer to a Read out of all that is held so far.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/jobs"
@@ -16,18 +17,21 @@ import (
 // watch is one reader of a job's events. Its place in the output is an attempt and a byte offset.
 type watch struct {
 	front  *Front
+	job    string // its event subject
 	emit   func(sse []byte) error
+	worker string
 	ticket fleet.TicketID
 	offset int
+	whole  bool // all the output of the attempt that succeeded has been emitted
 }
 
 // Watch emits a job as server-sent events until it has ended: a `job` event whenever it changes, and
 // for a streamed request the provider's events, from lastEventID on. A `restart` event voids the output
 // so far. An error is returned only if nothing was emitted.
 func (f *Front) Watch(ctx context.Context, tenant, id, lastEventID string, emit func(sse []byte) error) *jobs.Error {
-	w := watch{front: f, emit: emit}
+	w := watch{front: f, job: jobs.EventSubject(tenant, id), emit: emit}
 	if lastEventID != "" {
-		if _, err := fmt.Sscanf(lastEventID, "%d.%d.%d", &w.ticket.Epoch, &w.ticket.N, &w.offset); err != nil {
+		if err := w.resume(lastEventID); err != nil {
 			return jobs.Errorf(jobs.CodeInvalidRequest, "Last-Event-ID %.60q is not an id that this stream sent", lastEventID)
 		}
 	}
@@ -35,7 +39,7 @@ func (f *Front) Watch(ctx context.Context, tenant, id, lastEventID string, emit 
 		return notFound(id)
 	}
 	poke := make(chan struct{}, 1)
-	events, err := fleet.Subscribe(f.NATS, jobs.EventSubject(tenant, id), "", func(*nats.Msg) {
+	events, err := fleet.Subscribe(f.NATS, w.job, "", func(*nats.Msg) {
 		select {
 		case poke <- struct{}{}:
 		default:
@@ -66,8 +70,21 @@ func (f *Front) Watch(ctx context.Context, tenant, id, lastEventID string, emit 
 	}
 }
 
+const eventID = "%d.%d.%d.%s"
+
+func (w *watch) resume(id string) error {
+	if _, err := fmt.Sscanf(id, eventID, &w.ticket.Epoch, &w.ticket.N, &w.offset, &w.worker); err != nil {
+		return err
+	}
+	_, err := ulid.ParseStrict(w.worker) // it becomes part of a subject
+	return err
+}
+
 // show reports whether there is more to come.
 func (w *watch) show(ctx context.Context, view View, shown []byte) bool {
+	if view.State == nil && w.finish(ctx) != nil {
+		return false
+	}
 	event := keepAlive
 	if !bytes.Equal(view.JSON, shown) {
 		event = "event: job\ndata: " + string(view.JSON) + "\n\n"
@@ -82,19 +99,41 @@ func (w *watch) show(ctx context.Context, view View, shown []byte) bool {
 // keepAlive has no blank line after it, which some SDKs would take for an empty event.
 const keepAlive = ": ping\n"
 
-// follow relays one attempt's output until it ends or its worker stops answering.
+// finish completes or voids the output of a job that has ended, so that a part is never taken for all.
+func (w *watch) finish(ctx context.Context) error {
+	if w.offset == 0 {
+		return nil
+	}
+	if err := w.relay(ctx); err != nil || w.whole {
+		return err
+	}
+	return w.restart()
+}
+
+func (w *watch) restart() error {
+	if w.offset == 0 {
+		return nil
+	}
+	w.offset, w.whole = 0, false
+	return w.emit([]byte("event: restart\ndata: {}\n\n"))
+}
+
+// follow turns to the attempt that is running.
 func (w *watch) follow(ctx context.Context, state *fleet.State) error {
 	if w.ticket != state.Ticket {
-		if w.offset > 0 {
-			if err := w.emit([]byte("event: restart\ndata: {}\n\n")); err != nil {
-				return err
-			}
+		if err := w.restart(); err != nil {
+			return err
 		}
-		w.ticket, w.offset = state.Ticket, 0
 	}
+	w.ticket, w.worker = state.Ticket, state.Worker
+	return w.relay(ctx)
+}
+
+// relay emits one attempt's output until it ends or its worker stops answering.
+func (w *watch) relay(ctx context.Context) error {
 	var held []byte
-	for {
-		slice := w.read(ctx, state.Worker, w.offset+len(held))
+	for !w.whole {
+		slice := w.read(ctx, w.offset+len(held))
 		if slice == nil {
 			return nil
 		}
@@ -106,18 +145,20 @@ func (w *watch) follow(ctx context.Context, state *fleet.State) error {
 				break
 			}
 			held, w.offset = rest, w.offset+len(held)-len(rest)
-			out = fmt.Appendf(out, "id: %d.%d.%d\n%s\n\n", w.ticket.Epoch, w.ticket.N, w.offset, event)
+			out = fmt.Appendf(out, "id: "+eventID+"\n%s\n\n", w.ticket.Epoch, w.ticket.N, w.offset, w.worker, event)
 		}
 		if out == nil {
 			out = []byte(keepAlive)
 		}
-		if err := w.emit(out); err != nil || slice.End {
+		if err := w.emit(out); err != nil {
 			return err
 		}
+		w.whole = slice.End
 	}
+	return nil
 }
 
-func (w *watch) read(ctx context.Context, worker string, offset int) *fleet.Slice {
+func (w *watch) read(ctx context.Context, offset int) *fleet.Slice {
 	select {
 	case <-w.front.draining:
 		return nil
@@ -125,7 +166,7 @@ func (w *watch) read(ctx context.Context, worker string, offset int) *fleet.Slic
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	slice, err := fleet.Ask[fleet.Slice](ctx, w.front.NATS, fleet.ReadSubject(worker), &fleet.Read{Ticket: w.ticket, Offset: offset})
+	slice, err := fleet.Ask[fleet.Slice](ctx, w.front.NATS, fleet.ReadSubject(w.worker), &fleet.Read{Job: w.job, Ticket: w.ticket, Offset: offset})
 	if err != nil || slice.Gone {
 		return nil
 	}

@@ -13,7 +13,9 @@ const (
 	cacheLife = 5 * time.Minute
 	// sessionPatience is how long a session waits for the account that has its history cached.
 	sessionPatience = 2 * time.Second
-	maxAffinities   = 200_000
+	// reportLag is how far the report of a stored response may trail the request that continues it.
+	reportLag     = 50 * time.Millisecond
+	maxAffinities = 200_000
 )
 
 // affinity remembers where a provider holds state: a cached prompt, or a stored response.
@@ -71,6 +73,15 @@ func (f affinity) ofPrevious(spec *jobs.Spec) place {
 	}
 	p, _ := f.places.Get(thread{tenant: spec.Tenant, response: spec.Previous})
 	return p
+}
+
+// awaitsPrevious is until when work is held to learn where its previous response is stored.
+func (f affinity) awaitsPrevious(spec *jobs.Spec) time.Time {
+	until := spec.Created.Time().Add(reportLag)
+	if spec.Previous == "" || f.ofPrevious(spec).account != nil || !spec.Deadline.Time().After(until) {
+		return time.Time{}
+	}
+	return until
 }
 
 // rememberCache notes where an attempt runs. It does not wait for the outcome, which the caller's next

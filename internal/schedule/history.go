@@ -31,6 +31,7 @@ type history struct {
 type standing struct {
 	model     *model
 	strikes   int
+	successes uint64 // of the account, at the last strike
 	barred    bool
 	retry     bool // another attempt draws on the model's retry budget
 	notBefore time.Time

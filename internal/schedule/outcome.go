@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/weir/weir/budget"
@@ -16,6 +17,8 @@ const (
 	// maxRefusals ends a job that gets nothing but 429s while others pass: some providers say no more
 	// than that of a request that can never fit.
 	maxRefusals = 25
+	// maxOverloads is how many 503s a job gets for free while others are answered.
+	maxOverloads = 6
 	// probeYield lets other work go before work that failed as a probe, which may be at fault itself.
 	probeYield = 100 * time.Millisecond
 )
@@ -86,12 +89,16 @@ func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
 	case providers.ContextLength:
 		st.barred, h.tooSmall = true, cmp.Or(a.model.ContextWindow, e.Spec.Input)
 	case providers.BadRequest, providers.ContentPolicy:
-		// A new leader does not know which account stores a previous response, so it asks each.
-		if f.Code != "previous_response_not_found" {
+		switch {
+		case f.Code == "previous_response_not_found":
+			// A new leader does not know which account stores it, so it asks each.
+			counts, h.barredAccounts = false, append(h.barredAccounts, a.account)
+		case f.Status == http.StatusNotFound:
+			counts, st.barred = false, true // the provider has retired the model, most likely
+		default:
 			s.fail(e, h.err)
 			return
 		}
-		counts, h.barredAccounts = false, append(h.barredAccounts, a.account)
 	case providers.RateLimited, providers.Ramp, providers.DailyQuota:
 		st.strikes++
 		counts = s.onThrottled(now, a, f, progress)
@@ -130,8 +137,9 @@ func (s *Scheduler) onBreakdown(now time.Time, a *attempt, f *providers.Failure,
 	counts, st.retry, st.notBefore = true, true, now.Add(s.retry.Delay(h.calls, f.RetryAfter))
 	switch f.Class {
 	case providers.Overloaded, providers.Unreachable:
-		counts = !job // the provider is down, which is no fault of the job's
-		st.strikes += strikesOut
+		// That a provider is down is no fault of a job's, unless it is down for that job alone.
+		counts = !job || (st.strikes > strikesOut*maxOverloads && st.successes != a.account.successes)
+		st.strikes, st.successes = st.strikes+strikesOut, a.account.successes
 	case providers.Timeout:
 		models, _ := s.candidates(now, e, a.route)
 		st.barred = len(models) > 1

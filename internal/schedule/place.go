@@ -42,6 +42,9 @@ const (
 
 // place reserves an attempt for an entry, or says how it is to wait, or why it never can start.
 func (s *Scheduler) place(now time.Time, e *Entry, due bool) (*attempt, priority.Verdict, *jobs.Error) {
+	if until := s.awaitsPrevious(&e.Spec); until.After(now) {
+		return nil, priority.HoldItem(until), nil
+	}
 	r := s.route(e.Spec.Route)
 	models, refusal := s.candidates(now, e, r)
 	if refusal != nil {

@@ -104,8 +104,8 @@ func (a *attempt) body(ctx context.Context) (jobs.Body, error) {
 func (a *attempt) runJob(ctx context.Context, target providers.Target, request providers.Request, body jobs.Body, outcome *fleet.Outcome) {
 	w, t := a.worker, a.ticket
 	if request.Needs.Has(providers.Stream) {
-		output := w.outputs.open(t.ID)
-		defer output.close()
+		output := w.outputs.open(t.ID, jobs.EventSubject(t.Spec.Tenant, t.Spec.ID))
+		defer func() { output.close(outcome.Final) }()
 		request.Emit, request.Assemble = output.write, true
 	}
 	job := t.Spec.Job(jobs.InProgress, body)

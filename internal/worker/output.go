@@ -18,19 +18,21 @@ type outputs struct {
 }
 
 type output struct {
+	job     string
 	mu      sync.Mutex
 	data    []byte
+	failed  bool
 	closed  time.Time
 	changed chan struct{} // made by the first reader that has to wait
 }
 
-func (s *outputs) open(id fleet.TicketID) *output {
+func (s *outputs) open(id fleet.TicketID, job string) *output {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held == nil {
 		s.held = map[fleet.TicketID]*output{}
 	}
-	o := &output{}
+	o := &output{job: job}
 	s.held[id] = o
 	return o
 }
@@ -58,7 +60,13 @@ func (o *output) write(events []byte) error {
 	return nil
 }
 
-func (o *output) close() { o.change(func() { o.closed = time.Now() }) }
+func (o *output) close(stored bool) {
+	o.change(func() {
+		if o.closed, o.failed = time.Now(), !stored; o.failed {
+			o.data = nil
+		}
+	})
+}
 
 func (o *output) change(apply func()) {
 	o.mu.Lock()
@@ -74,6 +82,9 @@ func (o *output) change(apply func()) {
 func (o *output) read(offset, size int) (*fleet.Slice, <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.failed {
+		return &fleet.Slice{Gone: true}, nil
+	}
 	slice := fleet.SliceOf(o.data, !o.closed.IsZero(), offset, size)
 	if len(slice.Data) > 0 || slice.End {
 		return slice, nil
@@ -87,7 +98,7 @@ func (o *output) read(offset, size int) (*fleet.Slice, <-chan struct{}) {
 // onRead holds a Read for up to a pulse when there is nothing new.
 func (w *Worker) onRead(r *fleet.Read, reply string) {
 	o := w.outputs.find(r.Ticket)
-	if o == nil {
+	if o == nil || o.job != r.Job {
 		_ = fleet.Send(w.NATS, reply, &fleet.Slice{Gone: true})
 		return
 	}

@@ -100,3 +100,19 @@ func TestOpenBreakerRefusesALiveCallAtOnce(t *testing.T) {
 		r.wantCalls(1, 0)
 	}
 }
+
+func TestJobThatAloneGets503Ends(t *testing.T) {
+	t.Parallel()
+	// The two models share an account, so the provider is seen to answer others.
+	provider := weirtest.NewProvider(t, faulty(sim.Fault{Kind: sim.Overloaded, Model: "poison"}))
+	weir := weirtest.Serve(t, `
+providers: {sim: {type: openai, base_url: "`+provider.URL+`", keys: [{secret: sim-key}]}}
+models: {poison: {provider: sim, pool: all}, chat: {provider: sim, pool: all}}
+retry: {base: 1ms, cap: 20ms}
+breaker: {failures: 1000}`)
+	id := weir.Submit(weirtest.Chat("poison", "Hello")).ID
+	weirtest.Eventually(t, "the job fails", func() bool {
+		weir.Do(http.MethodPost, chatPath, weirtest.Chat("chat", "Hello"))
+		return weir.Do(http.MethodGet, "/v1/jobs/"+id, "").Get("status").Str == "failed"
+	})
+}

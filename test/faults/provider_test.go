@@ -50,6 +50,7 @@ func TestOneRequest(t *testing.T) {
 		},
 		"over the limit":        {setup: setup{sim: once(sim.TooLarge)}, first: 1, second: 1, servedBy: "second", harmless: true},
 		"over the limit, alone": {setup: setup{sim: once(sim.TooLarge)}, model: "first", first: 1, status: 429, failure: "too large", harmless: true},
+		"a retired model":       {setup: setup{sim: once(sim.NotFound)}, first: 1, second: 1, servedBy: "second", harmless: true},
 		"silence":               {setup: setup{sim: always(sim.Silence), first: "timeouts: {first_token: 2s}"}, first: 1, second: 1, servedBy: "second"},
 		"a web page":            {setup: setup{sim: always(sim.HTMLBody)}, first: 2, second: 1, servedBy: "second"},
 		"an empty body":         {setup: setup{sim: always(sim.EmptyBody)}, first: 2, second: 1, servedBy: "second"},
@@ -190,6 +191,13 @@ func TestThinkingIsWaitedFor(t *testing.T) {
 		r.wantServed(r.ask("chat", "Hello"), "first", 1)
 		r.wantCalls(2, 0)
 	})
+}
+
+func TestPingsWhileThinkingAreProgress(t *testing.T) {
+	t.Parallel()
+	thinks := sim.Config{Type: sim.Anthropic, Faults: []sim.Fault{{Kind: sim.Thinking, Delay: 4 * time.Second}}}
+	r := newRig(t, asStream, setup{sim: thinks, first: "timeouts: {first_token: 3s, idle: 3s}"})
+	r.wantServed(r.ask("chat", "Hello"), "first", 1)
 }
 
 func TestErrorBeforeContentIsUnseen(t *testing.T) {
