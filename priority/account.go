@@ -21,6 +21,7 @@ type account[T any] struct {
 	branches []*branch[T]
 	active   int // index in the parent's active list plus one; zero when asleep or without backlog
 	closed   bool
+	roused   bool // in the parent's list
 
 	inflow  meter
 	marks   []mark // as entered in the parent's curve
@@ -40,8 +41,11 @@ type level[T any] struct {
 	curve   sumTree[*mark, line]
 	changed []*account[T]
 
-	light      meter   // arrivals to children with next to no backlog
-	lightDepth float64 // how far behind the door those have lately started
+	roused   []*account[T] // children that are paced but awake
+	released meter         // what paced children are served
+
+	light      surgeMeter // arrivals to children with next to no backlog
+	lightDepth float64    // how far behind the door those have lately started
 }
 
 // find returns p's account under parent, or nil. p may be nil.
@@ -100,6 +104,7 @@ func (q *Queue[T]) review(a *account[T]) {
 			l.weight = 0
 		}
 	}
+	a.notePace()
 	l.touch(a)
 }
 

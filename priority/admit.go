@@ -104,6 +104,9 @@ func (q *Queue[T]) apply(now time.Time, o *offer[T], v Verdict) {
 		g.lastTake = q.takes
 		g.serve(&q.minShare, o)
 		g.served.add(now, it.amount(), paceLife)
+		if it.paced() {
+			q.noteRelease(now, it)
+		}
 		q.charge(lane.account, it.tokens())
 		q.charge(lane.account.parent, it.tokens())
 		q.Remove(it)

@@ -7,8 +7,8 @@ import (
 	"github.com/weir/weir/budget"
 )
 
-// Ahead is what its group will serve before an item. Other tenants and users that are asleep, and
-// single items that are, do not count.
+// Ahead is what its group will serve before an item. Items that are asleep do not count, and other
+// tenants and users that their own quotas hold back count as Arriving, at the rate they are let go.
 type Ahead struct {
 	Position     int         // 1 for the item that goes next
 	Load         budget.Load // of the items now queued that go first, without the item itself
@@ -17,9 +17,6 @@ type Ahead struct {
 	// Arriving is the recent rate, a second, of arrivals that will overtake the item: higher tiers,
 	// and tenants and users of its own tier with less backlog.
 	Arriving budget.Load
-	// Burstiness is the variance, over the squared mean, of the tokens that arrive in one second.
-	// Over t seconds they deviate from their mean by about sqrt(Burstiness/t) of it.
-	Burstiness float64
 
 	// Tier is the part of Load in the item's own tier, which gets at least MinShare of the group's
 	// tokens. That bounds the wait when Arriving would use up the quota.
@@ -103,70 +100,76 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 	ofTier := ofTenant.plus(g.tiers[x.tier].startedBefore(tenantStart, tenant))
 
 	all, higher := ofTier, work{}
-	var variance float64
 	var a Ahead
 	a.Tier, a.Tenant, a.User, a.MinShare = ofTier.load, ofTenant.load, ofUser.load, q.minShare[x.tier]
 	for tier, tokens := range q.otherTiers(x, ofTier.tokens()) {
 		if Tier(tier) < x.tier {
-			higher = higher.plus(g.arrivals[tier].rate(now, arrivalLife))
-			variance += g.arrivals[tier].variance(now)
+			higher = higher.plus(g.arrivals[tier].recurring(now))
 		}
 		if Tier(tier) != x.tier {
-			part := g.tiers[tier].backlog.upTo(tokens)
-			all = all.plus(part)
-			x.addOwn(&a, Tier(tier), part)
+			part := g.tiers[tier].unpaced().upTo(tokens)
+			all = all.plus(part).plus(x.addOwn(&a, Tier(tier), part))
 		}
 	}
 
 	// Peers overtake out of what the higher tiers leave.
 	var peers work
 	if pace := g.served.rate(now, paceLife).tokens() - higher.tokens(); pace > 0 && ofTier.items > 0 {
-		rivals := tenants.appendRivals(make([]rival, 0, 2*(rivalSample+1)), now, tenantStart.tag, tenant, 1)
+		rivals := tenants.appendRivals(make([]rival, 0, 2*(rivalSample+2)), now, tenantStart.tag, tenant, 1)
 		if ofTenant.items > 0 {
 			// Each token that overtakes within the tenant lets other tenants' tokens by as well.
 			rivals = tenant.level.appendRivals(rivals, now, userStart.tag, user, ofTier.tokens()/ofTenant.tokens())
 		}
-		if peers = overtaking(rivals, all.tokens(), pace); peers.items > 0 {
-			variance += peers.squares // as for a Poisson stream
-		}
+		peers = overtaking(rivals, all.tokens(), pace)
 	}
 
-	arriving := higher.plus(peers)
-	a.Position, a.Load, a.Arriving = int(math.Round(all.items))+1, all.load, arriving.load
-	if mean := arriving.tokens(); mean > 1e-6 {
-		a.Burstiness = variance / (mean * mean)
-	}
+	a.Position, a.Load, a.Arriving = int(math.Round(all.items))+1, all.load, higher.plus(peers).load
 	return a
 }
 
 // addOwn adds to a the tenant's and user's part of the work served in another tier, in proportion
-// to their backlogs there.
-func (x *query[T]) addOwn(a *Ahead, tier Tier, served work) {
+// to their backlogs there. It returns their more urgent work that served leaves out, because their
+// own quota holds it back: that still goes first.
+func (x *query[T]) addOwn(a *Ahead, tier Tier, served work) (held work) {
 	tenant, user := x.accounts(tier)
-	if served.items == 0 || tenant == nil || tenant.active == 0 {
-		return
+	if tenant == nil {
+		return work{}
 	}
-	fraction := served.items / x.group.tiers[tier].backlog.items
+	var fraction float64
+	switch {
+	case tenant.active == 0 || tenant.roused:
+		if tier < x.tier {
+			fraction, held = 1, tenant.backlog
+		}
+	case served.items > 0:
+		fraction = served.items / x.group.tiers[tier].unpaced().items
+	}
 	a.Tenant = a.Tenant.Add(tenant.backlog.load.Scale(fraction))
-	if user != nil && user.active > 0 {
+	switch {
+	case user == nil:
+	case user.active > 0:
 		a.User = a.User.Add(user.backlog.load.Scale(fraction))
+	case tier < x.tier:
+		a.User, a.Tenant, held = a.User.Add(user.backlog.load), a.Tenant.Add(user.backlog.load), held.plus(user.backlog)
 	}
+	return held
 }
 
 // otherTiers is the tokens that each other tier is served before an item that has own tokens ahead
 // of it in its tier.
 func (q *Queue[T]) otherTiers(x *query[T], own float64) (served [Tiers]float64) {
 	g := x.group
-	var backlog [Tiers]float64
+	var backlog, items [Tiers]float64
 	for tier := range backlog {
-		backlog[tier] = g.tiers[tier].backlog.tokens()
+		free := g.tiers[tier].unpaced()
+		backlog[tier], items[tier] = free.tokens(), free.items
 	}
 	// guarantee gives each other tier its share of a total, and returns their sum. A tier is served
 	// whole items once they are covered, so on average it is half an item short.
 	guarantee := func(total float64, from Tier) (sum float64) {
 		for t := from; t < Tiers; t++ {
 			if t != x.tier && backlog[t] > 0 {
-				item := backlog[t] / g.tiers[t].backlog.items
+				item := backlog[t] / items[t]
 				served[t] = 0
 				if earned := max(0, g.owed[t]) + q.minShare[t]*total; earned >= item {
 					served[t] = min(backlog[t], earned-item/2)

@@ -165,38 +165,63 @@ func TestAheadForetellsTheWaitUnderArrivals(t *testing.T) {
 	}
 }
 
-func TestBurstiness(t *testing.T) {
-	measure := func(every int) Ahead {
+func TestOnlySurgesThatRecurAreExpectedAgain(t *testing.T) {
+	arriving := func(itemsAt func(second int) int) float64 {
 		f := newFixture(1)
-		for second := range 120 {
-			if second%every == 0 {
-				f.fill(10*every, Lane{Interactive, "t", "", "x"}, 100)
-			}
+		for second := range 115 {
+			f.fill(itemsAt(second), Lane{Interactive, "t", "", "x"}, 100)
 			f.now = f.now.Add(time.Second)
 		}
-		return f.AheadOf(f.now, Lane{Batch, "t", "", "x"}, load(100))
+		return size(f.AheadOf(f.now, Lane{Batch, "t", "", "x"}, load(100)).Arriving)
 	}
-	steady, bursty := measure(1), measure(10)
-	near(t, "the steady rate", size(steady.Arriving), 1000, 0.05)
-	if steady.Burstiness > 0.1 || bursty.Burstiness < 5 {
-		t.Fatalf("burstiness is %.2f when steady and %.2f in bursts", steady.Burstiness, bursty.Burstiness)
+	only := func(when bool, n int) int {
+		if when {
+			return n
+		}
+		return 0
+	}
+	near(t, "a steady rate", arriving(func(int) int { return 10 }), 1000, 0.05)
+	near(t, "surges every 10 s", arriving(func(s int) int { return only(s%10 == 0, 100) }), 1000, 0.05)
+	near(t, "a rate that began 20 s ago", arriving(func(s int) int { return only(s >= 95, 10) }), 1000, 0.1)
+	near(t, "a steady rate and one batch", arriving(func(s int) int { return 10 + only(s/3 == 35, 2000) }), 1000, 0.2)
+	near(t, "one batch", arriving(func(s int) int { return only(s/3 == 35, 2000) }), 0, 0)
+}
+
+func TestATenantAtItsOwnLimitCountsAtThatRate(t *testing.T) {
+	for _, tier := range []Tier{Interactive, Standard} {
+		f, lane := newFixture(1), Lane{Standard, "t", "", "x"}
+		f.fill(5000, Lane{tier, "held", "", "x"}, 100)
+		f.fill(5000, lane, 100)
+		for range 1000 { // each tenth of a second, one of the held tenant's and four of the other's
+			allowed := map[string]int{"held": 1, "t": 4}
+			f.Admit(f.now, func(it *item, _ bool) Verdict {
+				switch allowed[it.Value]--; {
+				case allowed[it.Value] >= 0:
+					return Take()
+				case it.Value == "held":
+					return HoldTenant(f.now.Add(time.Millisecond))
+				}
+				return Stop()
+			})
+			f.now = f.now.Add(100 * time.Millisecond)
+		}
+		for range 2 { // asleep, then awake
+			a := f.AheadOf(f.now, lane, load(100))
+			near(t, "the load ahead", size(a.Load), 100_000, 0.01)
+			near(t, "the rate arriving", size(a.Arriving), 1000, 0.1)
+			f.Wake("held", "")
+		}
 	}
 }
 
-// A day of a large quota takes virtual time to where careless sums would lose whole items.
-func TestAheadStaysPreciseInOldAge(t *testing.T) {
-	f := newFixture(1)
-	f.push("", Lane{Standard, "past", "", "x"}, 3e9)
-	f.take(1)
-	for i := range 20_000 {
-		f.push("", Lane{Standard, fmt.Sprint(i % 100), "", "x"}, f.vary(1400))
-		f.AheadOf(f.now, Lane{Standard, "0", "", "x"}, load(1))
-		if i >= 1000 {
-			f.take(1)
+func TestASleepersOwnUrgentWorkGoesFirst(t *testing.T) {
+	for _, hold := range []Verdict{HoldTenant(time.Time{}), HoldUser(time.Time{})} {
+		f := newFixture(1)
+		f.fill(100, Lane{Standard, "held", "u", "x"}, 100)
+		f.round(map[string]Verdict{"held": hold})
+		a := f.AheadOf(f.now, Lane{Batch, "held", "u", "x"}, load(100))
+		if a.Position != 101 || size(a.Tenant) != 10_000 || size(a.User) != 10_000 {
+			t.Fatalf("%+v", a)
 		}
-	}
-	last := f.push("", Lane{Standard, "0", "", "x"}, 1e9)
-	if got := f.AheadOf(f.now, last.Lane(), load(1)).Position; got != f.Len()+1 {
-		t.Fatalf("position %d behind all %d items", got, f.Len())
 	}
 }

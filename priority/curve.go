@@ -60,7 +60,7 @@ func (l *level[T]) redraw() {
 // Of items with exponential sizes, the second may start at once, and a ramp n²/(n+1) steps long has
 // the same area as the work expected to have started. Other backlogs lie between the two.
 func (a *account[T]) draw(marks []mark) []mark {
-	if a.active == 0 {
+	if a.active == 0 || a.roused {
 		return marks
 	}
 	n := a.backlog.items

@@ -30,7 +30,7 @@ type group[T any] struct {
 	owed   [Tiers]float64 // tokens of its guaranteed share that a tier has not had; negative for a surplus
 	owedAt time.Time
 
-	arrivals [Tiers]burstMeter
+	arrivals [Tiers]surgeMeter
 	served   meter
 }
 

@@ -43,35 +43,11 @@ func (m *meter) rate(now time.Time, life time.Duration) work {
 	return m.sum.times(fade(now.Sub(m.last), life) / m.span(now, life, life/10))
 }
 
+func (m *meter) established() bool { return m.last.Sub(m.first) >= 2*time.Second }
+
 // flowing reports whether work has been coming for a while and has not stopped, as opposed to a
 // batch that was handed in at once.
 func (m *meter) flowing(now time.Time) bool {
 	const gaps = 5 // a Poisson stream pauses this many mean gaps less than once in a hundred
-	return m.last.Sub(m.first) >= time.Second &&
-		now.Sub(m.last).Seconds()*m.rate(now, arrivalLife).items < gaps
-}
-
-// burstMeter also measures how unevenly tokens come, from one second to the next.
-type burstMeter struct {
-	meter
-	second  time.Time // when the current second began
-	tokens  float64   // in the current second
-	squares float64   // weighted sum of each second's tokens squared
-}
-
-func (m *burstMeter) add(now time.Time, w work) {
-	if now.Sub(m.second) >= time.Second {
-		m.squares *= fade(now.Sub(m.second), arrivalLife)
-		m.second, m.tokens = now, 0
-	}
-	m.squares += w.tokens() * (2*m.tokens + w.tokens())
-	m.tokens += w.tokens()
-	m.meter.add(now, w, arrivalLife)
-}
-
-// variance is that of the tokens in one second.
-func (m *burstMeter) variance(now time.Time) float64 {
-	mean := m.rate(now, arrivalLife).tokens()
-	square := m.squares * fade(now.Sub(m.second), arrivalLife) / m.span(now, arrivalLife, arrivalLife/10)
-	return max(0, square-mean*mean)
+	return m.established() && now.Sub(m.last).Seconds()*m.rate(now, arrivalLife).items < gaps
 }

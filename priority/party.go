@@ -8,6 +8,7 @@ type party[T any] struct {
 	accounts []*account[T]
 	holdings *[Tiers]holding[T] // of a tenant
 
+	paced  int // takes until it is paced no longer
 	asleep bool
 	heldAt Tier // the tier of the item that put it to sleep
 	alarm  *alarm
@@ -63,7 +64,7 @@ func (q *Queue[T]) wake(p *party[T]) {
 }
 
 func (q *Queue[T]) hold(p *party[T], tier Tier, until time.Time) {
-	p.heldAt, p.alarm = tier, nil
+	p.heldAt, p.alarm, p.paced = tier, nil, pacedTakes
 	if !until.IsZero() {
 		p.alarm = q.schedule(until, func() { q.wake(p) })
 	}

@@ -129,7 +129,9 @@ func (q *Queue[T]) Push(now time.Time, it *Item[T], lane Lane, load budget.Load)
 	it.turn, it.load = q.nextTurn(), load
 	q.attach(it, lane)
 	q.enlist(it, false)
-	it.lane.route.group.arrivals[lane.Tier].add(now, it.amount())
+	if !it.paced() {
+		it.lane.route.group.arrivals[lane.Tier].add(now, it.amount())
+	}
 	for a := it.lane.account; a.parent != nil; a = a.parent {
 		a.noteArrival(now, it.amount())
 		// A quota too short for a lower tier's item may well cover this one.

@@ -5,17 +5,19 @@ import (
 	"time"
 )
 
-// lightBacklog is the most items that an account may hold for its arrivals to count as light. Such
-// accounts come and go, so their level measures them together.
+// lightBacklog is the most items that an account may hold for its arrivals to count as light. So do
+// those of its first moments with more, such as a newcomer's batch. Such accounts come and go, so
+// their level measures them together.
 const lightBacklog = 4
 
 func (a *account[T]) noteArrival(now time.Time, w work) {
-	l := a.parent.level
-	switch {
-	case a.backlog.items > lightBacklog:
+	if a.backlog.items > lightBacklog {
 		a.inflow.add(now, w, arrivalLife)
-	case !l.alone(a):
-		l.light.add(now, w, arrivalLife)
+	} else {
+		a.inflow = meter{}
+	}
+	if l := a.parent.level; !a.inflow.established() && !l.alone(a) && a.owner.paced == 0 {
+		l.light.add(now, w)
 		depth := max(0, a.tag-l.door) + a.backlog.tokens()/a.weight
 		l.lightDepth += (depth - l.lightDepth) / l.light.sum.items
 	}
@@ -39,13 +41,16 @@ func (l *level[T]) appendRivals(rivals []rival, now time.Time, tag float64, own 
 	each := scale * float64(len(l.active)) / float64(n)
 	for i := range n {
 		a := l.active[i*len(l.active)/n]
-		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && room > 0 && a.inflow.flowing(now) {
+		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && !a.roused && room > 0 && a.inflow.flowing(now) {
 			rivals = append(rivals, rival{a.inflow.rate(now, arrivalLife).times(each), room * each})
 		}
 	}
+	if (own == nil || own.owner.paced == 0) && l.released.flowing(now) {
+		rivals = append(rivals, rival{l.released.rate(now, arrivalLife).times(scale), math.Inf(1)})
+	}
 	// The item draws nearer as it waits, so light arrivals overtake it for only part of the time.
-	if part := 1 - l.lightDepth/(tag-l.door); part > 0 && l.light.flowing(now) {
-		rivals = append(rivals, rival{l.light.rate(now, arrivalLife).times(scale * part), math.Inf(1)})
+	if part := 1 - l.lightDepth/(tag-l.door); part > 0 && !l.light.first.IsZero() {
+		rivals = append(rivals, rival{l.light.recurring(now).times(scale * part), math.Inf(1)})
 	}
 	return rivals
 }
