@@ -174,7 +174,7 @@ func TestANewTenantInheritsNothingWithItsName(t *testing.T) {
 	fresh := w.As(key)
 	want(t, "its jobs", get(fresh, "/v1/jobs").Get("data").Raw, "[]")
 	want(t, "an old id", outcome(get(fresh, "/v1/jobs/done")), "404 not_found")
-	want(t, "its usage", used(fresh, "", "rpd"), 0)
+	want(t, "its usage", requestsToday(fresh, ""), 0)
 	w.Worker()
 	want(t, "another tenant's job", ending(w.As("a").Await(bystander.ID)), "completed")
 	want(t, "the old idempotency key", outcome(call(fresh, "Idempotency-Key", "k")), "200")

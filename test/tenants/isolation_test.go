@@ -74,7 +74,7 @@ tenants: {a: {key: a, users: {default_plan: free}}, b: {key: b, users: {default_
 	for _, query := range []string{"", "?after=" + cursor, "?after=q.0", "?after=e.0", "?status=in_progress", "?status=completed"} {
 		want(t, "the list "+query, get(b, "/v1/jobs"+query).Get("data").Raw, "[]")
 	}
-	want(t, "a's user's usage", used(b, "?user=ann", "rpd"), 0)
+	want(t, "a's user's usage", requestsToday(b, "?user=ann"), 0)
 	want(t, "the same over NATS", request(t, nc, "weir.api.b.usage", `{"user":"ann"}`).Get("quotas.0.used").Raw, "0")
 	want(t, "a's user's suspension", get(b, "/v1/usage?user=held").Get("suspended").Exists(), false)
 	for _, verb := range []string{"usage", "wait", "get", "cancel", "submit"} {

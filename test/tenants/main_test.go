@@ -93,8 +93,8 @@ func ending(job jobs.Job) string {
 	return string(job.Status) + " " + string(job.Error.Code)
 }
 
-func used(c weirtest.Client, query, meter string) float64 {
-	return get(c, "/v1/usage"+query).Get(`quotas.#(meter=="` + meter + `").used`).Float()
+func requestsToday(c weirtest.Client, query string) float64 {
+	return get(c, "/v1/usage"+query).Get(`quotas.#(meter=="rpd").used`).Float()
 }
 
 func want[T comparable](t *testing.T, what string, got, expected T) {

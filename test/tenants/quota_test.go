@@ -51,7 +51,7 @@ tenants:
 	mentions(t, r.Body, "2 used", "Go Pro.")
 	n, _ = fill(t, app, "Weir-User", "ann", "Weir-Plan", "pro")
 	want(t, "what an upgrade adds", n, 2)
-	want(t, "her usage", used(app, "?user=ann&plan=pro", "rpd"), 4)
+	want(t, "her usage", requestsToday(app, "?user=ann&plan=pro"), 4)
 	want(t, "an unseen user's", get(app, "/v1/usage?user=zed").Get("[plan,quotas.0.remaining]").Raw, `["free",2]`)
 	want(t, "usage over NATS", request(t, w.Connect(), "weir.api.app.usage", `{"user":"ann"}`).Get("quotas.0.used").Int(), 4)
 
@@ -166,7 +166,7 @@ func TestSpendOutlivesRedisAndTheLeader(t *testing.T) {
 	spendAndFlush()
 	w.Stop(0)
 	w = w.Dispatcher()
-	want(t, "used", used(w.As("a"), "", "rpd"), 8)
+	want(t, "used", requestsToday(w.As("a"), ""), 8)
 	fill(t, w.As("a"))
 	want(t, "provider calls", provider.Stats().Calls, 12)
 }
