@@ -88,6 +88,8 @@ type Record struct {
 	Body []byte // encoded; nil when Spec.Blob holds it
 	// Metadata repeats the body's, to announce the job without decoding it.
 	Metadata map[string]string
+	// Notify is whom a published job's refusal is to reach, since it then has no body.
+	Notify Notify `cbor:"-"`
 }
 
 type stored interface {

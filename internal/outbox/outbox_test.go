@@ -275,15 +275,15 @@ func TestGeneratedSecretSignsEventsAndRotates(t *testing.T) {
 		return endpoint.Await(n)[n-1]
 	}
 	call := warn(1)
-	first := must(outbox.GeneratedSecret(t.Context(), r.store, r.tenant)).Secret
+	first := must(outbox.GeneratedSecret(t.Context(), r.store, r.tenant.ID)).Secret
 	if err := call.Verify(first); err != nil || call.Get("type").Str != "quota.warning" || call.Get("data.meter").Str != "tpd" {
 		t.Errorf("%s: %v", call.Body, err)
 	}
-	second := must(outbox.RotateSecret(t.Context(), r.store, r.tenant, time.Hour)).Secret
+	second := must(outbox.RotateSecret(t.Context(), r.store, r.tenant.ID, time.Hour)).Secret
 	if call = warn(2); first == second || call.Verify(first) != nil || call.Verify(second) != nil {
 		t.Error("during the overlap, both secrets must sign")
 	}
-	third := must(outbox.RotateSecret(t.Context(), r.store, r.tenant, 0)).Secret
+	third := must(outbox.RotateSecret(t.Context(), r.store, r.tenant.ID, 0)).Secret
 	if call = warn(3); call.Verify(second) == nil || call.Verify(third) != nil {
 		t.Error("with no overlap, only the new secret must sign")
 	}

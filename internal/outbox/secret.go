@@ -25,11 +25,11 @@ type Secret struct {
 	made     bool // by this call
 }
 
-func secretKey(t Tenant) string { return "webhook-secret." + hex.EncodeToString([]byte(t.ID)) }
+func secretKey(tenantID string) string { return "webhook-secret." + hex.EncodeToString([]byte(tenantID)) }
 
 // GeneratedSecret reads a tenant's secret, and makes it if it is the first to ask.
-func GeneratedSecret(ctx context.Context, store *jobs.Store, t Tenant) (Secret, error) {
-	value, revision, made, err := store.StateOrNew(ctx, secretKey(t), func() []byte {
+func GeneratedSecret(ctx context.Context, store *jobs.Store, tenantID string) (Secret, error) {
+	value, revision, made, err := store.StateOrNew(ctx, secretKey(tenantID), func() []byte {
 		value, _ := json.Marshal(Secret{Secret: notify.NewSecret()}) // holds only text
 		return value
 	})
@@ -43,19 +43,19 @@ func GeneratedSecret(ctx context.Context, store *jobs.Store, t Tenant) (Secret, 
 	return s, err
 }
 
-// RotateSecret replaces a tenant's generated secret. The old one signs beside it for overlap.
-func RotateSecret(ctx context.Context, store *jobs.Store, t Tenant, overlap time.Duration) (Secret, error) {
+// RotateSecret replaces a tenant's generated secret. The old one signs beside it for grace.
+func RotateSecret(ctx context.Context, store *jobs.Store, tenantID string, grace time.Duration) (Secret, error) {
 	for {
-		old, err := GeneratedSecret(ctx, store, t)
+		old, err := GeneratedSecret(ctx, store, tenantID)
 		if err != nil {
 			return Secret{}, err
 		}
 		s := Secret{Secret: notify.NewSecret()}
-		if overlap > 0 {
-			s.Previous, s.PreviousUntil = old.Secret, jobs.At(time.Now().Add(overlap))
+		if grace > 0 {
+			s.Previous, s.PreviousUntil = old.Secret, jobs.At(time.Now().Add(grace))
 		}
 		value, _ := json.Marshal(s) // holds only text
-		if _, err := store.State().Update(ctx, secretKey(t), value, old.revision); !errors.Is(err, jetstream.ErrKeyExists) {
+		if _, err := store.State().Update(ctx, secretKey(tenantID), value, old.revision); !errors.Is(err, jetstream.ErrKeyExists) {
 			return s, err
 		}
 	}
@@ -65,7 +65,7 @@ func signingSecrets(ctx context.Context, store *jobs.Store, t Tenant, log *slog.
 	if t.Secrets != "" {
 		return notify.ParseSecrets(t.Secrets)
 	}
-	s, err := GeneratedSecret(ctx, store, t)
+	s, err := GeneratedSecret(ctx, store, t.ID)
 	if err != nil {
 		return notify.Secrets{}, err
 	}
