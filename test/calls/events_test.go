@@ -34,7 +34,7 @@ func TestJobEventsResume(t *testing.T) {
 			id := weir.Submit(longAnswer()).ID
 			path := "/v1/jobs/" + id + "/events"
 			var events []weirtest.Event
-			for event := range weirtest.Events(open(t, weir, http.MethodGet, path, "").Body) {
+			for event := range weirtest.Events(open(t, weir, http.MethodGet, path, "")) {
 				if events = append(events, event); len(events) == 1 {
 					weir.Do(http.MethodPost, "/v1/jobs/"+blocker.ID+"/cancel", "")
 				}
@@ -68,7 +68,7 @@ func TestJobEventsGiveNoOtherJobsOutput(t *testing.T) {
 	t.Parallel()
 	weir, _ := serve(t, sim.Config{Faults: []sim.Fault{stall(0)}}, "", "")
 	var other string
-	for event := range weirtest.Events(open(t, weir, http.MethodGet, "/v1/jobs/"+weir.Submit(longAnswer()).ID+"/events", "").Body) {
+	for event := range weirtest.Events(open(t, weir, http.MethodGet, "/v1/jobs/"+weir.Submit(longAnswer()).ID+"/events", "")) {
 		if other = event.ID; other != "" {
 			break
 		}

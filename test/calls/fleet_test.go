@@ -91,7 +91,7 @@ func TestCallsOutliveTheirWorkerUnlessBegun(t *testing.T) {
 				t.Errorf("got %s", r.Body)
 			}
 			var last string
-			for event := range weirtest.Events(begun.Body) {
+			for event := range weirtest.Events(begun) {
 				last = event.Data
 			}
 			if calls := provider.Stats().Calls; gjson.Get(last, "error.code").Str != "stream_interrupted" || calls != 5 {

@@ -4,6 +4,7 @@ package calls_test
 import (
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"testing"
 
@@ -53,14 +54,14 @@ func later(weir *weirtest.Process, request string, headers ...string) <-chan wei
 }
 
 // open makes a request whose answer is read as it comes.
-func open(t *testing.T, weir *weirtest.Process, method, path, body string, headers ...string) *http.Response {
+func open(t *testing.T, weir *weirtest.Process, method, path, body string) io.Reader {
 	t.Helper()
-	response, err := weir.Open(t.Context(), method, path, body, headers...)
+	response, err := weir.Open(t.Context(), method, path, body)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return response.Body
 }
 
 func wantModel(t *testing.T, r weirtest.Response, model string) {

@@ -119,7 +119,7 @@ func TestHeldStreamIsToldItsWait(t *testing.T) {
 	awaitInFlight(t, provider, 1)
 	var comments []string
 	var last string
-	for event := range weirtest.Events(open(t, weir, http.MethodPost, chatPath, hello(streamed)).Body) {
+	for event := range weirtest.Events(open(t, weir, http.MethodPost, chatPath, hello(streamed))) {
 		if last = event.Data; event.Comment != "" {
 			comments = append(comments, event.Comment)
 			weir.Do(http.MethodPost, "/v1/jobs/"+blocker.ID+"/cancel", "")
