@@ -22,6 +22,11 @@ func (s *Spec) Shelf() string {
 	return queuePrefix + s.Tier.String() + "." + s.Tenant + "." + strconv.FormatUint(xxhash.Sum64String(s.Route), 36)
 }
 
+// Identity is the same for all processes that share this queue, and differs between queues.
+func (s *Store) Identity() string {
+	return strconv.FormatInt(s.queue.CachedInfo().Created.UnixMilli(), 36)
+}
+
 // Appender is the queue's only writer. It is not safe for concurrent use.
 type Appender struct {
 	store *Store

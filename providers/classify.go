@@ -163,12 +163,12 @@ func (c complaint) meter() budget.Kind {
 		return budget.OTPM
 	case c.says("(tpm)", "tokens per min", "token rate limit"), c.is("tokens "), c.qwenThrottle():
 		return budget.TPM
+	case c.says("concurren"):
+		return budget.Concurrency
 	case c.says("requests per second"):
 		return budget.RPS
 	case c.says("(rpm)", "requests per min", "call rate limit", "-per-min"), c.is("requests "):
 		return budget.RPM
-	case c.says("concurren"):
-		return budget.Concurrency
 	}
 	return ""
 }

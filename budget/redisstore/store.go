@@ -22,6 +22,8 @@ var source string
 type Options struct {
 	// Namespace keeps apart installations that share a Redis. Default "default".
 	Namespace string
+	// Fleet tells apart fleets that share a namespace, and so its meters. Each has leaders and epochs of its own.
+	Fleet string
 }
 
 // Store is a budget.Store that applies each batch with one script.
@@ -29,6 +31,7 @@ type Store struct {
 	client redis.UniversalClient
 	script *redis.Script
 	prefix string
+	head   string
 }
 
 // New returns a store on client, which stays the caller's to close. Set the
@@ -36,12 +39,12 @@ type Store struct {
 func New(client redis.UniversalClient, options Options) *Store {
 	// The braces put all keys in one Cluster slot, as a script needs.
 	prefix := "weir:v1:{" + url.PathEscape(cmp.Or(options.Namespace, "default")) + "}:"
-	return &Store{client: client, script: redis.NewScript(source), prefix: prefix}
+	return &Store{client: client, script: redis.NewScript(source), prefix: prefix, head: prefix + "head:" + options.Fleet}
 }
 
 // Apply implements budget.Store.
 func (s *Store) Apply(ctx context.Context, b *budget.Batch) (budget.Reply, error) {
-	keys := append(make([]string, 0, 3+len(b.Meters)+len(b.Notes)), s.prefix+"head", s.prefix+"holds", s.prefix+"expiries")
+	keys := append(make([]string, 0, 3+len(b.Meters)+len(b.Notes)), s.head, s.prefix+"holds", s.prefix+"expiries")
 	for _, m := range b.Meters {
 		keys = append(keys, s.prefix+"meter:"+m.Key)
 	}

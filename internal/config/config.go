@@ -64,7 +64,7 @@ type TLS struct {
 
 // Redis says where budgets are kept. With no URL, they are in memory.
 type Redis struct {
-	URL       Secret `yaml:"url" roles:"server dispatcher" url:"redis rediss unix"` // may hold a password
+	URL       Secret `yaml:"url" roles:"server dispatcher run" url:"redis rediss unix"` // may hold a password
 	Namespace string `yaml:"namespace" default:"weir"`
 }
 

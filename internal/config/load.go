@@ -16,7 +16,7 @@ const (
 	RoleServer     Role = "server"     // everything in one process
 	RoleDispatcher Role = "dispatcher" // gets no provider secrets; needs nats.url and redis.url
 	RoleWorker     Role = "worker"     // gets no tenant keys, admin key or redis.url; needs nats.url
-	RoleRun        Role = "run"        // gets provider secrets only: no tenants, listen, NATS or Redis
+	RoleRun        Role = "run"        // gets provider secrets and redis.url: no tenants, listen or NATS
 )
 
 // Load reads the config file at path. If there is none and the user did not

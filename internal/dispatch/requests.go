@@ -70,7 +70,7 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 	case fleet.Withdraw:
 		t.update(func(time.Time) { t.sched.Withdraw(req.Tenant, req.ID) })
 	case fleet.Cancel:
-		if t.cancel(ctx, req.Tenant, req.ID) != nil {
+		if t.cancel(ctx, req) != nil {
 			return nil
 		}
 	case fleet.Erase:
@@ -105,10 +105,10 @@ func (t *term) onSubmit(ctx context.Context, req *fleet.Request) *fleet.Reply {
 }
 
 // cancel returns once the job has a result, which is another if that was stored first.
-func (t *term) cancel(ctx context.Context, tenant, id string) error {
-	var known bool
+func (t *term) cancel(ctx context.Context, req *fleet.Request) error {
+	tenant, id, known := req.Tenant, req.ID, false
 	t.update(func(time.Time) {
-		if e := t.sched.Job(tenant, id); e != nil {
+		if e := t.sched.Job(tenant, id); e != nil && (req.Status == "" || e.Status() == req.Status) {
 			t.sched.Cancel(e)
 			known = true
 		}

@@ -11,7 +11,7 @@ type Verb uint8
 const (
 	Submit    Verb = iota // Record, Fresh
 	Get                   // ID
-	Cancel                // ID
+	Cancel                // ID, Status
 	Erase                 // ID
 	List                  // Status, After, Limit
 	Quote                 // Record, of work that does not exist

@@ -98,7 +98,7 @@ func ErrorOf(f *providers.Failure) *jobs.Error {
 		return e
 	}
 	if f.Status >= 400 {
-		e.WithStatus(f.Status)
+		e.Status = f.Status
 	}
 	e.Upstream = f.Body
 	return e

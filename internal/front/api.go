@@ -61,7 +61,7 @@ func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Erro
 		view, refusal := f.Get(ctx, name, args.ID, 0)
 		return view.JSON, refusal
 	case "cancel":
-		view, refusal := f.Cancel(ctx, name, args.ID)
+		view, refusal := f.Cancel(ctx, name, args.ID, "")
 		return view.JSON, refusal
 	case "wait":
 		return Encode(f.Wait(ctx, tenant, args.Query))

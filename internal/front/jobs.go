@@ -125,9 +125,10 @@ func (f *Front) view(ctx context.Context, state *fleet.State) (View, error) {
 	return View{ID: state.Spec.ID, JSON: state.Job(body).JSON(), State: state}, err
 }
 
-// Cancel ends a job that has not ended, and gives the job either way.
-func (f *Front) Cancel(ctx context.Context, tenant, id string) (View, *jobs.Error) {
-	if _, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Cancel, Tenant: tenant, ID: id}); refusal != nil {
+// Cancel ends a job that has not ended, and gives the job either way. If only is set, the job must
+// also have that status.
+func (f *Front) Cancel(ctx context.Context, tenant, id string, only jobs.Status) (View, *jobs.Error) {
+	if _, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Cancel, Tenant: tenant, ID: id, Status: only}); refusal != nil {
 		return View{}, refusal
 	}
 	return f.look(ctx, tenant, id)

@@ -58,7 +58,11 @@ func (a *api) get(x exchange) *jobs.Error {
 }
 
 func (a *api) cancel(x exchange) *jobs.Error {
-	view, refusal := a.Cancel(x.r.Context(), x.tenant.Name, x.r.PathValue("id"))
+	only := jobs.Status(x.r.URL.Query().Get("status"))
+	if only != "" && only != jobs.Queued {
+		return jobs.Errorf(jobs.CodeInvalidRequest, "status may only be queued, which spares a job that is running")
+	}
+	view, refusal := a.Cancel(x.r.Context(), x.tenant.Name, x.r.PathValue("id"), only)
 	return x.answer(view.JSON, refusal)
 }
 

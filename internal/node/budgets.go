@@ -11,7 +11,7 @@ import (
 )
 
 // openBudgets does not wait for Redis: while it is away, jobs are accepted and wait.
-func (n *Node) openBudgets(cfg config.Redis) (budget.Store, error) {
+func (n *Node) openBudgets(cfg config.Redis, fleet string) (budget.Store, error) {
 	if !cfg.URL.IsSet() {
 		return budget.NewMemoryStore(), nil
 	}
@@ -23,5 +23,5 @@ func (n *Node) openBudgets(cfg config.Redis) (budget.Store, error) {
 	options.ContextTimeoutEnabled = true
 	client := redis.NewClient(options)
 	n.onClose(func() { _ = client.Close() })
-	return redisstore.New(client, redisstore.Options{Namespace: cfg.Namespace}), nil
+	return redisstore.New(client, redisstore.Options{Namespace: cfg.Namespace, Fleet: fleet}), nil
 }

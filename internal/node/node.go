@@ -84,7 +84,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		n.handler = mux
 		return nil
 	}
-	budgets, err := n.openBudgets(cfg.Redis)
+	budgets, err := n.openBudgets(cfg.Redis, store.Identity())
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (a *api) read(ctx context.Context, id string, d time.Duration) (*jobs.Job, 
 }
 
 func (a *api) cancel(ctx context.Context, id string) (*jobs.Job, error) {
-	return a.job(ctx, http.MethodPost, "/v1/jobs/"+id+"/cancel", nil)
+	return a.job(ctx, http.MethodPost, "/v1/jobs/"+id+"/cancel?status=queued", nil)
 }
 
 // job makes a call that answers with a job, and fetches a response too large to come with it.

@@ -10,8 +10,7 @@ import (
 	"github.com/weir/weir/jobs"
 )
 
-// recallers is how many jobs are asked after at once. It is small so that cancelling works from the
-// back of the queue and meets the jobs that are starting as late as it can.
+// recallers is how many jobs are asked after at once.
 const recallers = 32
 
 // recall takes jobs, given newest first, off the server. It cancels those that are queued, and waits

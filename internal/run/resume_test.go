@@ -47,18 +47,14 @@ func TestInterruptedRunResumes(t *testing.T) {
 	bothWays(t, slowProvider, fewAtATime, func(t *testing.T, b *bench) {
 		b.write(requests(100)...)
 		sum := b.interrupt(10)
-		// A server can start a job between the read that finds it queued and its cancellation.
-		lost := b.provider.Stats().Successes - sum.Succeeded
-		if lost > 0 && b.Server == "" || lost > recallers || len(b.column("id")) != sum.Succeeded {
-			t.Errorf("%d paid calls are missing from: %s", lost, sum)
+		if paid := b.provider.Stats().Successes; sum.Succeeded != paid || len(b.column("id")) != paid {
+			t.Errorf("paid for %d calls, but: %s", paid, sum)
 		}
 		b.tear(b.Output, `{"id":"wei`)
 		b.tear(stateOf(b.Output).journal(), resultStart+"\x00\x00")
 		b.finish(100, 0)
 		b.wantAnswers(100)
-		if again := b.provider.Stats().Successes - 100; again > 0 && b.Server == "" || again > recallers {
-			t.Errorf("paid for %d calls twice", again)
-		}
+		b.wantPaid(100)
 	})
 }
 

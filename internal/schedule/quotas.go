@@ -102,7 +102,7 @@ func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *accou
 	c := budget.Claim{Account: a.meter, Quotas: q, Size: intake.SizeOf(spec), Price: m.price, Tier: int(spec.Tier)}
 	// The provider charges again for all the history that it has stored.
 	if history := s.ofPrevious(spec).tokens; history > 0 {
-		c.Size.Chars += history * c.Size.Chars / max(c.Size.Input, 1)
+		c.Size.Chars += 4 * history // as OpenAI would count English
 		c.Size.Input += history
 	}
 	return c

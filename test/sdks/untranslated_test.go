@@ -119,7 +119,7 @@ func TestStoredHistoryIsCounted(t *testing.T) {
 	client := clientOf(weirtest.Serve(t, provider.Config("limits: {tpm: 5000}")+tenants))
 	first, err := client.Responses.New(t.Context(), respond(sim.Prompt(1000, 6000), ""))
 	must(t, err)
-	_, err = client.Responses.New(t.Context(), respond(sim.Prompt(100, 1), first.ID))
+	_, err = client.Responses.New(t.Context(), respond("And then?", first.ID))
 	refusal, ok := errors.AsType[*openai.Error](err)
 	equal(t, "the history is over the limit", ok && refusal.Code == "request_exceeds_limit", true)
 	equal(t, "calls", provider.Stats().Calls, 1)
