@@ -111,7 +111,7 @@ tenants: {acme: {key: "${T}"}}
 	w := mustParse(t, text, RoleWorker, "P", "p", "N", "nats://a")
 	same(t, w.Providers["openai"].Keys[0].Secret.Reveal(), "p")
 	same(t, w.Tenants, map[string]Tenant{"acme": {Name: "acme"}})
-	same(t, mustParse(t, text, RoleRun, "P", "p").Keyless, true)
+	same(t, mustParse(t, text, RoleRun, "P", "p", "R", "redis://r").Keyless, true)
 
 	_, err := Parse("f", []byte(minimal), RoleDispatcher, env())
 	refused(t, err, "f: nats.url: a dispatcher needs it")
