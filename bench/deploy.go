@@ -112,7 +112,7 @@ func (s *site) deploy(h shape, u upstream) (*deployment, error) {
 }
 
 func (d *deployment) startServe(u upstream, bus string) error {
-	if err := d.write(configFile, u.yaml()+fmt.Sprintf("nats: {listen: %q}\n", bus)); err != nil {
+	if err := d.write(configFile, u.yaml()+d.settings+fmt.Sprintf("nats: {listen: %q}\n", bus)); err != nil {
 		return err
 	}
 	_, err := d.launch("serve", d.address, d.binary("weir"), "serve", "-c", configFile, "--listen", d.address)
@@ -122,7 +122,7 @@ func (d *deployment) startServe(u upstream, bus string) error {
 func (d *deployment) startFleet(u upstream, bus string, workers int) error {
 	redis := d.ports.free()
 	host, port, _ := net.SplitHostPort(redis)
-	if err := d.write(configFile, u.yaml()+fmt.Sprintf("nats: {url: \"nats://%s\"}\nredis: {url: \"redis://%s/0\"}\n", bus, redis)); err != nil {
+	if err := d.write(configFile, u.yaml()+d.settings+fmt.Sprintf("nats: {url: \"nats://%s\"}\nredis: {url: \"redis://%s/0\"}\n", bus, redis)); err != nil {
 		return err
 	}
 	if _, err := d.startNATS(bus); err != nil {

@@ -36,6 +36,7 @@ func sections() []section {
 		{"quota", (*bench).quota},
 		{"priority", (*bench).priority},
 		{"crash", (*bench).crash},
+		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
 	}
 }

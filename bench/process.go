@@ -53,6 +53,7 @@ type site struct {
 	fail      context.CancelCauseFunc
 	deadline  *time.Timer
 	dir       string
+	settings  string // YAML added to Weir's config
 	processes []*process
 	cleanups  []func()
 }

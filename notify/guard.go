@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"unicode/utf8"
 )
 
 // MaxURLBytes is the length of the longest webhook URL.
@@ -60,7 +61,7 @@ func (g Guard) Check(address string) error {
 		return fmt.Errorf("the URL is over the limit of %d bytes; shorten it", MaxURLBytes)
 	}
 	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.Contains(address, " ") {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.Contains(address, " ") || !utf8.ValidString(address) {
 		return errors.New("it is not an http or https URL; write it as https://example.com/hook")
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {

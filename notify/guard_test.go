@@ -44,6 +44,7 @@ func TestCheckNamesTheCause(t *testing.T) {
 		"http://2130706433/":                               setting,
 		"http://0x7f.1/":                                   setting,
 		"example.com/token":                                "not an http",
+		"https://example.com/\xff":                         "not an http",
 		"ftp://example.com":                                "not an http",
 		"https:///token":                                   "not an http",
 		"https://example.com/token\r\nX: y":                "not an http",

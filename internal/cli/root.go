@@ -28,7 +28,7 @@ func Weir() int {
 	root := &cobra.Command{Use: "weir", Short: "A durable, rate-limit-aware queue for LLM APIs"}
 	root.AddCommand(
 		serverCommand("serve", "Run everything in one process", config.RoleServer),
-		runCommand(), demoCommand(), simCommand(), tenantsCommand(),
+		runCommand(), demoCommand(), simCommand(), tenantsCommand(), webhooksCommand(),
 	)
 	return execute(root)
 }

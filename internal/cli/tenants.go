@@ -67,6 +67,7 @@ func tenantsCommand() *cobra.Command {
 // tenantSettings are the flags of create and change.
 type tenantSettings struct {
 	plan, maxQueuedBytes, defaultPlan string
+	webhook                           string
 	userPlans                         []string
 	limits                            map[string]string
 	weight                            float64
@@ -81,6 +82,7 @@ func (s *tenantSettings) addFlags(cmd *cobra.Command) {
 	f.Int64Var(&s.maxQueued, "max-queued", 0, "the most `jobs` that it may have waiting; 0 for the plan's")
 	f.StringVar(&s.maxQueuedBytes, "max-queued-bytes", "", "the most that they may take, a `size` such as 200MB; 0 for the plan's")
 	f.StringVar(&s.defaultPlan, "default-plan", "", "the `plan` of a user whose request names none")
+	f.StringVar(&s.webhook, "webhook", "", "the `URL` that gets its quota and batch events; \"\" for none")
 	f.StringSliceVar(&s.userPlans, "user-plans", nil, "the `plans` that a request may name")
 }
 
@@ -106,10 +108,12 @@ func (s *tenantSettings) patch(cmd *cobra.Command, name string) ([]byte, error) 
 		MaxQueued      *int64             `json:"max_queued,omitempty"`
 		MaxQueuedBytes *string            `json:"max_queued_bytes,omitempty"`
 		Users          users              `json:"users,omitzero"`
+		Webhook        *string            `json:"webhook,omitempty"`
 	}{
 		name, given(cmd, "plan", &s.plan), limits, given(cmd, "weight", &s.weight),
 		given(cmd, "max-queued", &s.maxQueued), given(cmd, "max-queued-bytes", &s.maxQueuedBytes),
 		users{given(cmd, "default-plan", &s.defaultPlan), given(cmd, "user-plans", &s.userPlans)},
+		given(cmd, "webhook", &s.webhook),
 	})
 }
 

@@ -34,6 +34,7 @@ func (c checker) checkAll(role Role) {
 	for _, name := range names(c.config.Plans) {
 		c.checkPlan(top("plans", name), c.config.Plans[name])
 	}
+	c.checkNotify(role)
 	c.checkTenants()
 }
 

@@ -46,6 +46,9 @@ func (c checker) checkTenant(at *path, t Tenant) {
 		checkName(c, at.key("plan"), "plan", t.Plan, c.config.Plans)
 	}
 	c.checkCap(at.key("limits"), t.Limits)
+	if err := c.config.Notify.Webhook.Guard.Check(t.Webhook); err != nil && t.Webhook != "" {
+		c.add(at.key("webhook"), "%v", err)
+	}
 	if t.Users == nil {
 		return
 	}

@@ -9,7 +9,13 @@ import (
 // Each case is added to minimal, so it starts on line 5, and must give one problem alone.
 var slips = []struct{ text, want string }{
 	{"retension: 1h", `:5: retension: unknown key; did you mean "retention"?`},
-	{"notify: {}", `:5: notify: unknown key; use one of listen,`},
+	{"plugins: {}", `:5: plugins: unknown key; use one of listen,`},
+	{"public_url: weir.example.com", `:5: public_url: not a URL`},
+	{"notify: {webhook: {allow: [intranet]}}", `:5: notify.webhook.allow[0]: not an address or a range`},
+	{"notify: {webhook: {secret: short}}", `:5: notify.webhook.secret: a webhook secret is whsec_`},
+	{"notify: {email: {from: weir@example.com}}", `:5: notify.email: smtp and from go together`},
+	{"notify: {email: {smtp: mail.example.com, from: weir@example.com}}", `:5: notify.email: the server is not an SMTP URL`},
+	{"tenants: {acme: {key: k, webhook: 'http://10.0.0.1/'}}", `:5: tenants.acme.webhook: "10.0.0.1" is a private`},
 	{"  b: {provder: openai}", `:5: models.b.provder: unknown key; did you mean "provider"?`},
 	{"  b: {provider: opnai}", `:5: models.b.provider: no provider is named "opnai"; did you mean "openai"?`},
 	{"  b: {provider: '${KEY}'}", `no provider is named "${KEY}"`},

@@ -20,6 +20,7 @@ import (
 // after Load, so it is safe for concurrent use.
 type Config struct {
 	Listen     string              `yaml:"listen" default:"127.0.0.1:8080" roles:"server dispatcher" check:"required"`
+	PublicURL  string              `yaml:"public_url" roles:"server dispatcher worker" url:"https http"`
 	DataDir    string              `yaml:"data_dir" default:"./weir-data" check:"required"`
 	AdminKey   Secret              `yaml:"admin_key" roles:"server dispatcher"`
 	Retention  time.Duration       `yaml:"retention" default:"72h" check:"positive"`
@@ -37,6 +38,7 @@ type Config struct {
 	Routes     map[string]Route    `yaml:"routes"`
 	Plans      map[string]Plan     `yaml:"plans"`
 	Tenants    map[string]Tenant   `yaml:"tenants" roles:"server dispatcher worker"`
+	Notify     Notify              `yaml:"notify"`
 
 	// Keyless is set when no tenants are configured. Tenants then holds
 	// DefaultTenant alone, which needs no key.

@@ -62,7 +62,12 @@ type Tenant struct {
 	Weight         float64       `yaml:"weight" json:"weight,omitempty" check:"positive"`
 	MaxQueued      int64         `yaml:"max_queued" json:"max_queued,omitempty" check:"positive"`
 	MaxQueuedBytes Size          `yaml:"max_queued_bytes" json:"max_queued_bytes,omitempty" check:"positive"`
-	Users          *Users        `yaml:"users" json:"users,omitempty"` // nil when it has none
+	Users          *Users        `yaml:"users" json:"users,omitempty"`     // nil when it has none
+	Webhook        string        `yaml:"webhook" json:"webhook,omitempty"` // for events that are no one job's
+	WebhookSecret  Secret        `yaml:"webhook_secret" json:"-" roles:"server worker"`
+
+	// HasWebhookSecret tells a role that does not get WebhookSecret whether the config has one.
+	HasWebhookSecret bool `yaml:"-" json:"-"`
 }
 
 // Users says which plans a tenant may put its end users on.

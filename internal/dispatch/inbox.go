@@ -107,6 +107,7 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 		submission.Priority = &p.Tier
 		var record *jobs.Record
 		if record, refused = intake.Prepare(t.Config, intake.Arrival{Submission: submission, Tenant: tenant, At: p.At, Fallback: p.DefaultID()}); refused == nil {
+			record.Notify = submission.Notify
 			return record, nil
 		}
 	}
@@ -116,6 +117,9 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 	}
 	if tagged := (jobs.Submission{Metadata: submission.Metadata}); tagged.Check() == nil {
 		record.Metadata = tagged.Metadata
+	}
+	if known && intake.CheckNotify(t.Config, submission.Notify) == nil {
+		record.Notify = submission.Notify
 	}
 	return record, refused
 }
@@ -131,7 +135,7 @@ type refusal struct {
 func (t *term) refuse(ctx context.Context, r refusal) error {
 	spec := r.record.Spec
 	put := func() (bool, error) {
-		job := spec.Job(jobs.Failed, jobs.Body{Metadata: r.record.Metadata})
+		job := spec.Job(jobs.Failed, jobs.Body{Metadata: r.record.Metadata, Notify: r.record.Notify})
 		job.FinishedAt, job.Error = jobs.At(time.Now()), r.err
 		return t.Store.PutResult(ctx, 0, &spec, job)
 	}

@@ -46,10 +46,10 @@ func (f *Front) Submit(ctx context.Context, tenant *tenants.Tenant, data []byte,
 	if reply.Existing {
 		view, refusal = f.look(ctx, tenant.Name, id)
 	} else {
-		view.JSON = reply.State.Job(jobs.Body{Metadata: record.Metadata}).JSON()
+		view.JSON = f.Store.Show(reply.State.Job(jobs.Body{Metadata: record.Metadata}))
 	}
 	if refusal == nil && view.State != nil && hold > 0 {
-		view, refusal = f.hold(ctx, tenant.Name, id, result, hold)
+		view, refusal = f.hold(ctx, &view.State.Spec, result, hold)
 	}
 	view.Existing = reply.Existing && named
 	return view, refusal
@@ -78,18 +78,20 @@ func (f *Front) Get(ctx context.Context, tenant, id string, hold time.Duration) 
 	if refusal != nil || view.State == nil {
 		return view, refusal
 	}
-	return f.hold(ctx, tenant, id, result, hold)
+	return f.hold(ctx, &view.State.Spec, result, hold)
 }
 
-func (f *Front) hold(ctx context.Context, tenant, id string, result <-chan []byte, hold time.Duration) (View, *jobs.Error) {
+func (f *Front) hold(ctx context.Context, spec *jobs.Spec, result <-chan []byte, hold time.Duration) (View, *jobs.Error) {
 	select {
 	case data := <-result:
-		return View{ID: id, JSON: data}, nil
+		if spec.Bare { // any other may have notifications, whose state only a read gives
+			return View{ID: spec.ID, JSON: data}, nil
+		}
 	case <-time.After(hold):
 	case <-f.draining:
 	case <-ctx.Done():
 	}
-	return f.look(ctx, tenant, id)
+	return f.look(ctx, spec.Tenant, spec.ID)
 }
 
 // look reads a job as it is now. The leader forgets a job only some time after its result is stored,
@@ -113,6 +115,9 @@ func (f *Front) look(ctx context.Context, tenant, id string) (View, *jobs.Error)
 		}
 		result, err = f.Store.Result(ctx, tenant, id)
 	}
+	if err == nil {
+		result.JSON, err = f.Store.WithNotified(ctx, result)
+	}
 	return View{ID: id, JSON: result.JSON}, f.lookupError(ctx, id, err)
 }
 
@@ -122,7 +127,7 @@ func (f *Front) view(ctx context.Context, state *fleet.State) (View, error) {
 	if !state.Spec.Bare {
 		body, err = f.Store.Body(ctx, state.Seq, &state.Spec)
 	}
-	return View{ID: state.Spec.ID, JSON: state.Job(body).JSON(), State: state}, err
+	return View{ID: state.Spec.ID, JSON: f.Store.Show(state.Job(body)), State: state}, err
 }
 
 // Cancel ends a job that has not ended, and gives the job either way. If only is set, the job must

@@ -83,7 +83,10 @@ func (f *Front) List(ctx context.Context, tenant string, status jobs.Status, aft
 		err := f.Store.ScanResults(ctx, tenant, from, func(r jobs.Result) bool {
 			return (status != "" && r.Status != status) || add(cursor{ended: true, seq: r.Seq}, func() ([]byte, error) {
 				whole, err := f.Store.Result(ctx, tenant, r.ID)
-				return whole.JSON, err
+				if err != nil {
+					return nil, err
+				}
+				return f.Store.WithNotified(ctx, whole)
 			})
 		})
 		failure = errors.Join(failure, err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/outbox"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
@@ -40,7 +41,7 @@ type TenantList struct {
 	Data   []TenantView `json:"data"`
 }
 
-// Rotation is the body of a request for a new key.
+// Rotation is the body of a request for a new key or webhook secret.
 type Rotation struct {
 	Grace config.Duration `json:"grace,omitempty"` // how long the old key still works
 }
@@ -62,6 +63,11 @@ func (a *api) addAdmin(mux *http.ServeMux) {
 		"POST /admin/v1/tenants/{name}/rotate":  a.rotateKey,
 		"POST /admin/v1/tenants/{name}/suspend": a.suspend,
 		"POST /admin/v1/tenants/{name}/resume":  a.resume,
+
+		"GET /admin/v1/tenants/{name}/webhook-secret":         a.showWebhookSecret,
+		"POST /admin/v1/tenants/{name}/webhook-secret/rotate": a.rotateWebhookSecret,
+		"GET /admin/v1/webhooks/failed":                       a.listFailed,
+		"POST /admin/v1/webhooks/failed/{id}/replay":          a.replay,
 	} {
 		mux.Handle(pattern, a.serveAdmin(handle))
 	}
@@ -95,7 +101,7 @@ func (a *api) viewOf(t *tenants.Tenant, user string) TenantView {
 	return view
 }
 
-func show[T TenantView | TenantList](x exchange, status int, value T) *jobs.Error {
+func show[T TenantView | TenantList | Replayed | outbox.FailedPage | outbox.Secret](x exchange, status int, value T) *jobs.Error {
 	data, _ := json.Marshal(value) // holds only text and finite numbers
 	writeJSON(x.w, status, data)
 	return nil
@@ -164,14 +170,11 @@ func (a *api) deleteTenant(x exchange) *jobs.Error {
 }
 
 func (a *api) rotateKey(x exchange) *jobs.Error {
-	rotation, refusal := readAdmin[Rotation](x, nil)
+	grace, refusal := x.grace()
 	if refusal != nil {
 		return refusal
 	}
-	if rotation.Grace < 0 || rotation.Grace > maxSpan {
-		return jobs.Errorf(jobs.CodeInvalidRequest, "grace must be from 0 to ten years, such as 1h")
-	}
-	key, refusal := a.Tenants.Rotate(x.r.Context(), x.tenant, time.Duration(rotation.Grace))
+	key, refusal := a.Tenants.Rotate(x.r.Context(), x.tenant, grace)
 	if refusal != nil {
 		return refusal
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/abuse"
 	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/pages"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
@@ -33,8 +34,8 @@ type exchange struct {
 	tenant *tenants.Tenant
 }
 
-// New returns the handler for all of a front's paths.
-func New(f *front.Front) http.Handler {
+// New returns the handler for all of a front's paths. With no links, there is no waiting page.
+func New(f *front.Front, links *pages.Links) http.Handler {
 	a := &api{Front: f, origins: http.NewCrossOriginProtection(), guesses: abuse.NewGuesses()}
 	mux := http.NewServeMux()
 	Health(mux, f.Ready)
@@ -57,6 +58,9 @@ func New(f *front.Front) http.Handler {
 		mux.Handle("POST "+string(e), a.serve(e, func(x exchange) *jobs.Error { return a.call(x, e) }))
 	}
 	a.addAdmin(mux)
+	if links != nil {
+		mux.Handle(pages.Pattern, pages.Handler(links, f.Whole))
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeNotFound,
 			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, and jobs go to POST /v1/jobs", r.Method, r.URL.Path))

@@ -35,6 +35,9 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 	if err := a.Check(); err != nil {
 		return nil, err
 	}
+	if err := CheckNotify(cfg, a.Notify); err != nil {
+		return nil, err
+	}
 	endpoint, err := providers.ParseEndpoint(a.Endpoint)
 	if err != nil {
 		return nil, jobs.Errorf(jobs.CodeInvalidRequest, "%v", err)
@@ -45,7 +48,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 	}
 	r := &jobs.Record{Metadata: a.Metadata, Spec: jobs.Spec{
 		ID: cmp.Or(a.ID, a.Fallback), Route: shape.Model, Endpoint: string(endpoint), Created: jobs.At(a.At),
-		Bare: len(a.Metadata) == 0, User: a.User, Plan: a.Plan, Session: a.Session,
+		Bare: len(a.Metadata) == 0 && a.Notify == jobs.Notify{}, User: a.User, Plan: a.Plan, Session: a.Session,
 		Measure: jobs.Measure{
 			Input: shape.Size.Input, Chars: shape.Size.Chars, MaxOutput: shape.Size.MaxOutput, NoOutput: shape.Size.NoOutput,
 			Needs: uint32(shape.Needs), Prefix: shape.Prefix, Previous: shape.PreviousResponse,
@@ -81,7 +84,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 		request = pretty.Ugly([]byte(request))
 		spec.Hash = jobs.HashOf(spec.Endpoint, request)
 	}
-	r.Body = jobs.Body{Request: request, Metadata: a.Metadata, Header: a.Header}.Encode()
+	r.Body = jobs.Body{Request: request, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify}.Encode()
 	spec.Bytes = int64(len(r.Body))
 	return r, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/internal/httpapi"
+	"github.com/weir/weir/internal/pages"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/internal/worker"
 	"github.com/weir/weir/jobs"
@@ -71,6 +72,23 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		return err
 	}
 	n.onClose(store.Close)
+	var links *pages.Links
+	if cfg.PublicURL != "" {
+		if links, err = pages.OpenLinks(ctx, store, cfg.PublicURL, cfg.Notify.LinkTTL); err != nil {
+			return err
+		}
+		store.LinkWith(links.URL)
+	}
+	directory, err := tenants.Open(ctx, cfg, n.nc, opt.Log)
+	if err != nil {
+		return err
+	}
+	n.onClose(directory.Close)
+	if opt.Work && !cfg.Notify.Off {
+		if err := n.startOutbox(opt, store, directory); err != nil {
+			return err
+		}
+	}
 	if opt.Work {
 		client := providers.NewClient(nil)
 		n.onClose(client.Close)
@@ -88,11 +106,6 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if err != nil {
 		return err
 	}
-	directory, err := tenants.Open(ctx, cfg, n.nc, opt.Log)
-	if err != nil {
-		return err
-	}
-	n.onClose(directory.Close)
 	dispatcher := dispatch.New(dispatch.Options{
 		Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
 	})
@@ -102,7 +115,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	dispatcher.Start()
 	n.onClose(dispatcher.Close)
 	n.onClose(n.front.Close)
-	n.handler = httpapi.New(n.front)
+	n.handler = httpapi.New(n.front, links)
 	return nil
 }
 
@@ -126,7 +139,8 @@ func (n *Node) Handler() http.Handler { return n.handler }
 //  1. Drain: /readyz fails, and long polls and watchers are let go.
 //  2. The HTTP server stops accepting and waits for its live calls, which still need a leader and a worker.
 //  3. Close: the worker takes no more tickets and finishes those it has, while the leader hears its reports.
-//  4. The front fails what is left; the leader checkpoints and frees its lease; the stores and NATS close.
+//  4. The front fails what is left; the leader checkpoints and frees its lease; the outbox hands over;
+//     the stores and NATS close.
 func (n *Node) Drain() {
 	n.draining.Store(true)
 	if n.front != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
@@ -28,8 +29,8 @@ func (o *Outbox) enqueue(ctx context.Context, name, kind string, event []byte) e
 		return err
 	}
 	data := []byte(gjson.GetBytes(event, "data").Raw)
-	if len(data) > o.Store.MaxInline() || !json.Valid(data) {
-		return errors.New("its data is missing or too large")
+	if len(data) > o.Store.MaxInline() || !json.Valid(data) || !utf8.ValidString(kind) {
+		return errors.New("its type is not text, or its data is missing or too large")
 	}
 	return put(ctx, o.Store, jobs.Delivery{
 		ID: "evt_" + ulid.Make().String(), Tenant: name, Channel: jobs.Webhook, To: tenant.Webhook,

@@ -25,7 +25,9 @@ type Secret struct {
 	made     bool // by this call
 }
 
-func secretKey(tenantID string) string { return "webhook-secret." + hex.EncodeToString([]byte(tenantID)) }
+func secretKey(tenantID string) string {
+	return "webhook-secret." + hex.EncodeToString([]byte(tenantID))
+}
 
 // GeneratedSecret reads a tenant's secret, and makes it if it is the first to ask.
 func GeneratedSecret(ctx context.Context, store *jobs.Store, tenantID string) (Secret, error) {

@@ -13,9 +13,9 @@ import (
 
 const (
 	// grace is how long tries in flight may go on after their term, while no other worker sends.
-	grace       = 2 * time.Second
-	savePeriod  = time.Second
-	longestKept = time.Minute // past retention
+	grace        = 2 * time.Second
+	savePeriod   = time.Second
+	expiryPeriod = time.Minute
 )
 
 // term is one worker's time as the sender. All that it holds can be read again from the store.
@@ -92,7 +92,7 @@ func (t *term) keepHouse(ctx context.Context) error {
 		if err := t.save(ctx); err != nil {
 			return err
 		}
-		if t.saved.Settled > 0 && time.Since(expired) > min(t.Retention, longestKept) {
+		if t.saved.Settled > 0 && time.Since(expired) > min(t.Retention, expiryPeriod) {
 			expired = time.Now()
 			if err := t.Store.ExpireDeliveries(ctx, jobs.At(expired.Add(-t.Retention)), t.saved.Settled); err != nil {
 				return err

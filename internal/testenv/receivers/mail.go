@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/mail"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/emersion/go-sasl"
@@ -63,11 +64,11 @@ func NewMailServer(t testing.TB, security Security) *MailServer {
 	if security == TLS {
 		listener = tls.NewListener(listener, server.TLSConfig)
 	}
-	served := make(chan error)
-	go func() { served <- server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // fails when it is closed
 	t.Cleanup(func() {
 		_, _ = server.Close(), listener.Close() // Serve may not have begun
-		<-served
+		serving.Wait()
 	})
 	return m
 }
