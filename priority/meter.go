@@ -9,6 +9,7 @@ import (
 const (
 	arrivalLife = 30 * time.Second // spans several bursts
 	paceLife    = 3 * time.Second  // soon forgets the rush from a full bucket
+	matureAfter = 8 * time.Second  // until a new stream within a tier counts in full
 )
 
 // meter is an exponentially weighted rate of work.
@@ -44,6 +45,12 @@ func (m *meter) rate(now time.Time, life time.Duration) work {
 }
 
 func (m *meter) established() bool { return m.last.Sub(m.first) >= 2*time.Second }
+
+// maturity grows from 0 to 1 over a meter's first seconds.
+func (m *meter) maturity(now time.Time) float64 {
+	age := min(1, now.Sub(m.first).Seconds()/matureAfter.Seconds())
+	return age * age
+}
 
 // flowing reports whether work has been coming for a while and has not stopped, as opposed to a
 // batch that was handed in at once.

@@ -11,12 +11,17 @@ import (
 const lightBacklog = 4
 
 func (a *account[T]) noteArrival(now time.Time, w work) {
+	l, wasHeavy := a.parent.level, a.inflow.established()
 	if a.backlog.items > lightBacklog {
 		a.inflow.add(now, w, arrivalLife)
 	} else {
 		a.inflow = meter{}
 	}
-	if l := a.parent.level; !a.inflow.established() && !l.alone(a) && a.owner.paced == 0 {
+	// Until a queue has formed all accounts are light, which says nothing of which will stay so.
+	switch alone, heavy := l.alone(a), a.inflow.established(); {
+	case alone && a.backlog.items == 0, heavy && !wasHeavy && now.Sub(l.light.first) < matureAfter:
+		l.light = surgeMeter{}
+	case !alone && !heavy && a.owner.paced == 0:
 		l.light.add(now, w)
 		depth := max(0, a.tag-l.door) + a.backlog.tokens()/a.weight
 		l.lightDepth += (depth - l.lightDepth) / l.light.sum.items
@@ -42,7 +47,8 @@ func (l *level[T]) appendRivals(rivals []rival, now time.Time, tag float64, own 
 	for i := range n {
 		a := l.active[i*len(l.active)/n]
 		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && !a.roused && room > 0 && a.inflow.flowing(now) {
-			rivals = append(rivals, rival{a.inflow.rate(now, arrivalLife).times(each), room * each})
+			// A light account that is held up for a moment still counts among the light.
+			rivals = append(rivals, rival{a.inflow.rate(now, arrivalLife).times(each * a.inflow.maturity(now)), room * each})
 		}
 	}
 	if (own == nil || own.owner.paced == 0) && l.released.flowing(now) {
@@ -50,7 +56,7 @@ func (l *level[T]) appendRivals(rivals []rival, now time.Time, tag float64, own 
 	}
 	// The item draws nearer as it waits, so light arrivals overtake it for only part of the time.
 	if part := 1 - l.lightDepth/(tag-l.door); part > 0 && !l.light.first.IsZero() {
-		rivals = append(rivals, rival{l.light.recurring(now).times(scale * part), math.Inf(1)})
+		rivals = append(rivals, rival{l.light.recurring(now).times(scale * part * l.light.maturity(now)), math.Inf(1)})
 	}
 	return rivals
 }
