@@ -67,7 +67,7 @@ func failure(class Class, format string, args ...any) *Failure {
 	case BadRequest:
 		f.Status, f.Code = http.StatusBadRequest, codeInvalidField
 	case Unsupported:
-		f.Status, f.Code = http.StatusBadRequest, "unsupported"
+		f.Status, f.Code = http.StatusBadRequest, "unsupported_request"
 	case Cancelled:
 		f.Status, f.Code = statusClientClosed, "cancelled"
 	}
