@@ -95,25 +95,6 @@ func TestReturnAndDropCostNothing(t *testing.T) {
 	f.expect(t, "cabcc", map[string]Verdict{"a": Drop()})
 }
 
-func TestSheddingOrder(t *testing.T) {
-	f := newFixture(1)
-	a := f.push("a", Lane{Batch, "t1", "", "x"}, 1)
-	b := f.push("b", Lane{Batch, "t1", "u", "y"}, 1)
-	c := f.push("c", Lane{Batch, "t2", "", "x"}, 1)
-	if tenant, n := f.Largest(Batch); tenant != "t1" || n != 2 {
-		t.Fatalf("largest is %s with %d", tenant, n)
-	}
-	if f.Newest(Batch, "t1") != b || f.Newest(Standard, "") != nil || f.Newest(Batch, "t3") != nil {
-		t.Fatal("wrong newest item")
-	}
-	f.Return(f.now, f.take(1)[0], f.now.Add(time.Hour))
-	for _, want := range []*item{c, b, a} {
-		if got := f.Newest(Batch, ""); got != want || !f.Remove(got) {
-			t.Fatalf("shed %v, want %s", got, want.Value)
-		}
-	}
-}
-
 // Whatever is done to a queue, its counts are right, lanes keep their order, every item comes out
 // once, and nothing is left behind.
 func TestAnyHistory(t *testing.T) {
@@ -124,6 +105,9 @@ func TestAnyHistory(t *testing.T) {
 			return Lane{Tier(rapid.IntRange(0, 2).Draw(t, "tier")), name("t"), name("u"), name("r")}
 		}
 		later := func() time.Time { return f.now.Add(time.Duration(rapid.IntRange(0, 5).Draw(t, "s")) * time.Second) }
+		for _, route := range []string{"r0", "r1", "r2"} {
+			f.SetGroup(route, name("g"))
+		}
 		var all []*item
 		queued, lanes := map[*item]bool{}, map[*item]Lane{}
 		some := func() *item {
@@ -151,7 +135,6 @@ func TestAnyHistory(t *testing.T) {
 			"correct": func(*rapid.T) { f.Correct(some(), f.vary(100)) },
 			"wake":    func(*rapid.T) { f.Wake(name("t"), name("u")) },
 			"weigh":   func(*rapid.T) { f.SetWeight(name("t"), f.vary(3)) },
-			"group":   func(*rapid.T) { f.SetGroup(name("r"), name("g")) },
 			"wait":    func(*rapid.T) { f.now = later() },
 			"admit": func(t *rapid.T) {
 				f.Admit(f.now, func(it *item, _ bool) Verdict {
@@ -166,16 +149,13 @@ func TestAnyHistory(t *testing.T) {
 				})
 			},
 			"": func(t *rapid.T) {
-				var ofTenant, ofRoute int
+				var ofRoute int
 				for it := range queued {
-					if lanes[it].Tenant == "t0" {
-						ofTenant++
-					}
 					if lanes[it].Route == "r0" {
 						ofRoute++
 					}
 				}
-				if f.Len() != len(queued) || f.LenTenant("t0") != ofTenant || f.LenRoute("r0") != ofRoute {
+				if f.LenRoute("r0") != ofRoute {
 					t.Fatal("counts are wrong")
 				}
 				a := f.AheadOf(f.now, lane(), load(100))

@@ -1,5 +1,5 @@
-// Package priority decides which queued item goes next, which is shed first, and how much work
-// stands before an item. It has no locks, I/O or goroutines, and is told the time.
+// Package priority decides which queued item goes next, and how much work stands before an
+// item. It has no locks, I/O or goroutines, and is told the time.
 //
 // Items wait in lanes, one for each tier, tenant, user and route. Routes that share a quota form a
 // group, and everything below is accounted within one group, in tokens.
@@ -42,4 +42,8 @@
 // linear in T, so the sum over all j is a prefix sum over the corners, which a tree gives in O(log n).
 // Applied to users, it gives the tenant's b; applied to tenants, the tier's total. The other tiers
 // follow from their backlogs and shares.
+//
+// Work that has yet to come counts as a rate: that of each higher tier, and of each account in the
+// item's own tier until it has had its share of T. A surge counts only once another like it has been
+// seen. An account that its own quota paces counts at the rate it is served, not by its backlog.
 package priority

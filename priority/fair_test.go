@@ -161,8 +161,8 @@ func TestUrgentWorkStartsAtOnceBehindABatch(t *testing.T) {
 			b.fill(100, Lane{Interactive, "t", "", "x"}, 1400)
 		}
 		b.step(func(*item) {})
-		if n := b.LenTier(Interactive, ""); n > 0 {
-			t.Fatalf("%d urgent items wait at tick %d", n, i)
+		if n := b.routes["x"].tiers[Interactive].account.backlog.items; n > 0 {
+			t.Fatalf("%v urgent items wait at tick %d", n, i)
 		}
 	}
 }

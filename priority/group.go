@@ -35,37 +35,26 @@ type group[T any] struct {
 }
 
 // SetGroup puts a route in a group of routes that share a quota. By default a route is in the group
-// of its own name. Moving a route that has items queued costs O(all items).
+// of its own name. Call it before the route's first Push.
 func (q *Queue[T]) SetGroup(routeName, groupName string) {
-	r, g := q.routes[routeName], q.group(groupName)
-	if r != nil && r.group == g {
-		return
-	}
-	q.routes[routeName] = newRoute(routeName, g)
-	if r == nil || r.count == 0 {
-		return
-	}
-	for tier := range q.tiers {
-		for it := q.tiers[tier].oldest; it != nil; it = it.links[ofTier].newer {
-			if it.lane.route == r {
-				q.rehome(it)
-			}
-		}
-	}
+	q.routes[routeName] = newRoute(routeName, q.group(groupName))
 }
 
-// rehome moves a queued item to the route that now bears its route's name.
-func (q *Queue[T]) rehome(it *Item[T]) {
-	old := it.lane
-	if it.state == ready {
-		q.leave(it)
+// LenRoute is the number of items queued on a route, asleep or not.
+func (q *Queue[T]) LenRoute(route string) int {
+	if r := q.routes[route]; r != nil {
+		return r.count
 	}
-	q.count(it, -1)
-	q.attach(it, it.Lane())
-	q.count(it, 1)
-	q.detach(old)
-	if it.state == ready {
-		q.enter(it)
+	return 0
+}
+
+func (q *Queue[T]) count(it *Item[T], n int) {
+	r := it.lane.route
+	if r.count == 0 {
+		q.list(r)
+	}
+	if r.count += n; r.count == 0 {
+		q.unlist(r)
 	}
 }
 

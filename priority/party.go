@@ -6,7 +6,6 @@ import "time"
 type party[T any] struct {
 	partyID[T]
 	accounts []*account[T]
-	holdings *[Tiers]holding[T] // of a tenant
 
 	paced  int // takes until it is paced no longer
 	asleep bool
@@ -25,9 +24,6 @@ func (q *Queue[T]) party(tenant *party[T], name string) *party[T] {
 	p := q.parties[id]
 	if p == nil {
 		p = &party[T]{partyID: id}
-		if tenant == nil {
-			p.holdings = &[Tiers]holding[T]{{owner: p}, {owner: p}, {owner: p}}
-		}
 		q.parties[id] = p
 	}
 	return p

@@ -37,7 +37,6 @@ type Item[T any] struct {
 	lane  *branch[T]
 	turn  int64
 	load  budget.Load
-	links [2]links[T]
 	state state
 }
 
@@ -70,8 +69,6 @@ type Queue[T any] struct {
 	parties  map[partyID[T]]*party[T]
 
 	busy    []*group[T] // those with queued items
-	tiers   [Tiers]holding[T]
-	largest [Tiers]minHeap[*holding[T]]
 	alarms  minHeap[*alarm]
 	snoozed map[*Item[T]]*alarm
 
@@ -128,7 +125,7 @@ func (q *Queue[T]) Push(now time.Time, it *Item[T], lane Lane, load budget.Load)
 	q.Remove(it)
 	it.turn, it.load = q.nextTurn(), load
 	q.attach(it, lane)
-	q.enlist(it, false)
+	q.count(it, 1)
 	if !it.paced() {
 		it.lane.route.group.arrivals[lane.Tier].add(now, it.amount())
 	}
@@ -154,7 +151,7 @@ func (q *Queue[T]) Remove(it *Item[T]) bool {
 		return false
 	}
 	it.state = outside
-	q.delist(it)
+	q.count(it, -1)
 	q.detach(it.lane)
 	return true
 }
@@ -165,7 +162,7 @@ func (q *Queue[T]) Return(now time.Time, it *Item[T], notBefore time.Time) {
 	q.Remove(it)
 	q.settle(it, 0)
 	q.attach(it, it.Lane())
-	q.enlist(it, true)
+	q.count(it, 1)
 	if notBefore.After(now) {
 		q.snooze(it, notBefore)
 	} else {
