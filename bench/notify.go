@@ -41,7 +41,7 @@ func (b *bench) notify(ctx context.Context) {
 		return
 	}
 	b.text("## Webhooks")
-	b.text("Jobs arrive over %v at a %v. In `webhooks-kill` the receiver fails %.0f%% of calls, and workers get `kill -9` %d times. "+
+	b.text("Jobs arrive over %v (%v). In `webhooks-kill` the receiver fails %.0f%% of calls, and workers get `kill -9` %d times. "+
 		"In `webhooks-hung` every other job names a path of the same receiver that never answers, and the row counts the rest. "+
 		"Every call is verified with the Standard Webhooks library. Delay is from a job's `finished_at` to the call that was accepted.",
 		b.duration, b.fleet(), 100*failingShare, b.kills)

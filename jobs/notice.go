@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/sjson"
 )
@@ -126,13 +127,44 @@ func (s *Store) PutProgress(ctx context.Context, p Progress) error {
 	return err
 }
 
-// ScanNewResults visits every result after seq. It costs one request when there is none.
-func (s *Store) ScanNewResults(ctx context.Context, after uint64, visit func(Result) bool) error {
-	state, err := s.info(ctx, ResultsStream)
-	if err != nil || state.Msgs == 0 || state.LastSeq <= after {
-		return err
+// markOutboxUsed goes before a result with a Notice, so that an outbox that was never written to shows
+// that no result has one.
+func (s *Store) markOutboxUsed(ctx context.Context) error {
+	if s.outboxUsed.Load() {
+		return nil
 	}
-	return s.scanResults(ctx, scan{from: after + 1}, func(r Result) bool { return visit(r) && r.Seq < state.LastSeq })
+	if err := s.write(ctx, s.deliveryPuts, &nats.Msg{Subject: usedSubject, Header: nats.Header{}}); err != nil {
+		return fmt.Errorf("write to %s: %w", outboxStream, err)
+	}
+	s.outboxUsed.Store(true)
+	return nil
+}
+
+// ScanOwing visits the results after seq that have a Notice, until visit returns false, and gives the
+// sequence that it has got to. Where no job has ever had targets, it reads no result.
+func (s *Store) ScanOwing(ctx context.Context, after uint64, visit func(Result) bool) (uint64, error) {
+	results, err := s.info(ctx, ResultsStream)
+	if err != nil || results.LastSeq <= after {
+		return after, err
+	}
+	outbox, err := s.info(ctx, outboxStream) // second, since the mark is written first
+	if err != nil {
+		return after, err
+	}
+	reached := results.LastSeq
+	if outbox.LastSeq == 0 {
+		return reached, nil
+	}
+	err = s.scanResults(ctx, scan{from: after + 1}, func(r Result) bool {
+		if r.Seq <= reached && r.Notice != nil && !visit(r) {
+			reached = r.Seq
+		}
+		return r.Seq < reached
+	})
+	if err != nil {
+		return after, err
+	}
+	return reached, nil
 }
 
 // firstUnrelayed is the sequence of the first result whose deliveries may not be stored yet, or limit if that is less.
@@ -141,11 +173,9 @@ func (s *Store) firstUnrelayed(ctx context.Context, limit uint64) (uint64, error
 	if err != nil || progress.Relayed+1 >= limit {
 		return limit, err
 	}
-	err = s.ScanNewResults(ctx, progress.Relayed, func(r Result) bool {
-		if r.Notice != nil {
-			limit = min(limit, r.Seq)
-		}
-		return r.Seq < limit
+	_, err = s.ScanOwing(ctx, progress.Relayed, func(r Result) bool {
+		limit = min(limit, r.Seq)
+		return false
 	})
 	return limit, err
 }

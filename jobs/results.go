@@ -40,6 +40,9 @@ type put struct {
 func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) (bool, error) {
 	receipt := Receipt{Status: job.Status, Hash: spec.Hash, Job: seq}
 	if job.notify != (Notify{}) {
+		if err := s.markOutboxUsed(ctx); err != nil {
+			return false, err
+		}
 		receipt.Notice = &Notice{Notify: job.notify, ID: ulid.Make().String(), At: job.FinishedAt}
 	}
 	data := s.Show(job)

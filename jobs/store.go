@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,7 @@ const (
 	resultsPrefix  = "weir.store.results."
 	deliveryPrefix = "weir.store.outbox."
 	failedPrefix   = "weir.store.failed."
+	usedSubject    = "weir.store.outbox-used"
 
 	// An inbox only bridges the time until the leader takes its jobs, so it stays small.
 	inboxBytes     = 256 << 20
@@ -64,7 +66,8 @@ type Store struct {
 	bodies, responses, spend jetstream.ObjectStore
 	state                    jetstream.KeyValue
 
-	link Linker
+	link       Linker
+	outboxUsed atomic.Bool
 
 	resultPuts, deliveryPuts chan *put // apart, since a batch goes to one stream
 
@@ -169,7 +172,7 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 	})
 	s.outbox = stream(jetstream.StreamConfig{
-		Name: outboxStream, Subjects: []string{deliveryPrefix + "*", failedPrefix + "*"}, AllowAtomicPublish: true, MaxMsgsPerSubject: 1,
+		Name: outboxStream, Subjects: []string{deliveryPrefix + "*", failedPrefix + "*", usedSubject}, AllowAtomicPublish: true, MaxMsgsPerSubject: 1,
 	})
 	version := map[string]string{formatKey: Format}
 	bucket := func(name string, ttl time.Duration) (made jetstream.ObjectStore) {

@@ -36,9 +36,13 @@ func (t *term) relay(ctx context.Context) error {
 	// Only this goroutine writes t.scanned, so it reads it without the lock.
 	relays.Go(func() error {
 		for {
-			if err := t.Store.ScanNewResults(ctx, t.scanned, visit); err != nil {
+			reached, err := t.Store.ScanOwing(ctx, t.scanned, visit)
+			if err != nil {
 				return err
 			}
+			t.mu.Lock()
+			t.scanned = reached
+			t.mu.Unlock()
 			select {
 			case <-t.owed:
 				if err := t.follow(ctx, visit); err != nil {
