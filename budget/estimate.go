@@ -222,6 +222,10 @@ func (e *estimator) outputVariance() float64 {
 	return max(0, e.OutputSquare.Value-e.Output.Value*e.Output.Value)
 }
 
+func (e *estimator) latencySpread() float64 {
+	return math.Sqrt(max(0, e.LatencySquare.Value-e.Latency.Value*e.Latency.Value))
+}
+
 // speed fits latency = lead + perToken × output. perToken is 0 when output
 // does not explain latency.
 func (e *estimator) speed() (lead, perToken float64) {

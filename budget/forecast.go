@@ -222,7 +222,7 @@ func (s slots) forecast(k Kind, limit float64, q *queue, p *prospect) {
 		p.consider(k, forever, forever)
 		return
 	}
-	spread := math.Sqrt(max(0, e.LatencySquare.Value-e.Latency.Value*e.Latency.Value)) / latency
+	spread := e.latencySpread() / latency
 	expected := turns / rate
 	p.consider(k, expected, expected*(1+doubt+1.65*max(spread, 0.3)/math.Sqrt(turns)))
 }

@@ -148,6 +148,7 @@ func (a *Account) learnInOrder(now time.Time, ended *call) {
 // call that has run long has a long answer.
 func (a *Account) reestimate(now time.Time) {
 	lead, perToken := a.estimator.speed()
+	spread := a.estimator.latencySpread()
 	a.coming, a.padding = 0, 0
 	for _, c := range a.calls {
 		c.start = c.sent.Sub(now).Seconds()
@@ -170,6 +171,10 @@ func (a *Account) reestimate(now time.Time) {
 			t.output = max(t.output, likely)
 		}
 		c.last = max(0.01, c.start+lead+perToken*t.output)
+		if perToken == 0 && spread > 0 {
+			// Where latency varies for its own reasons, a call that is still running has some way to go.
+			c.last = max(c.last, 0) + spread*math.Exp(-math.Abs(c.start+lead)/lead)/2
+		}
 		a.coming += t.output * (1 - c.produced(0))
 		a.padding += t.output - likely
 		a.rebook(c, t)
