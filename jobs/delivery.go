@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
 )
 
 // Channel is a way to tell someone that a job has ended.
@@ -73,6 +75,15 @@ func (s *Store) PutDelivery(ctx context.Context, d Delivery) (bool, error) {
 		return false, fmt.Errorf("store delivery %s: %w", d.ID, err)
 	}
 	return true, nil
+}
+
+// PostEvent stores a webhook that is no one job's, such as a quota.warning. Its data is JSON.
+func (s *Store) PostEvent(ctx context.Context, tenant, url, kind string, data []byte) error {
+	_, err := s.PutDelivery(ctx, Delivery{
+		ID: "evt_" + ulid.Make().String(), Tenant: tenant, Channel: Webhook, To: url,
+		Type: kind, At: At(time.Now()), State: DeliveryPending, Data: data,
+	})
+	return err
 }
 
 // Delivery reads a delivery, or gives ErrNotFound.

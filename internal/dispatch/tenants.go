@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	warningTimeout = 10 * time.Second
+
 	quotaWarning = "quota.warning"
 	abuseFlagged = "abuse.flagged"
 	// globalWarningSubject carries the quota.warning of the limits over everything, which are no tenant's.
@@ -75,6 +77,18 @@ func (t *term) tellTenants(warnings []schedule.Warning, flags []schedule.Flag) {
 			subject = jobs.TenantSubject(w.Tenant, quotaWarning)
 		}
 		event[schedule.Warning]{Type: quotaWarning, Data: w}.publish(t, subject)
+		if tenant, ok := t.Tenants.Named(w.Tenant); ok && tenant.Webhook != "" {
+			t.group.Go(func() error {
+				data, _ := json.Marshal(w) // holds only text and finite numbers
+				// A warning is raised once, so it is stored even as the term ends.
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(t.life), warningTimeout)
+				defer cancel()
+				if err := t.Store.PostEvent(ctx, tenant.Name, tenant.Webhook, quotaWarning, data); err != nil {
+					t.Log.Warn("a quota warning may not reach its webhook", "tenant", tenant.Name, "error", err)
+				}
+				return nil
+			})
+		}
 	}
 	for _, f := range flags {
 		t.group.Go(func() error {

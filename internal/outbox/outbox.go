@@ -25,7 +25,6 @@ import (
 type Tenant struct {
 	ID      string    // differs between tenants that have had one name
 	Created jobs.Time // what is older was an earlier tenant's
-	Webhook string    // for events that are no one job's
 	Secrets string    // as configured; when empty, one is generated
 }
 
@@ -73,9 +72,6 @@ func Start(opt Options) (*Outbox, error) {
 	o.life, o.stop = context.WithCancel(context.Background())
 	o.listeners.Add(fleet.Subscribe(o.NATS, pingSubject(o.id), "", func(msg *nats.Msg) { _ = msg.Respond(nil) }))
 	o.listeners.Add(fleet.Subscribe(o.NATS, jobs.OwedSubject, "", func(*nats.Msg) { raise(o.owed) }))
-	for _, kinds := range []string{"quota.*", "batch.*"} {
-		o.listeners.Add(fleet.Subscribe(o.NATS, jobs.TenantSubject("*", kinds), "outbox", o.onEvent))
-	}
 	if err := errors.Join(o.listeners.Err(), o.NATS.Flush()); err != nil {
 		o.Close()
 		return nil, err

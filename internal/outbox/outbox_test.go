@@ -265,11 +265,10 @@ func TestErasureAndRetentionLoseNothing(t *testing.T) {
 func TestGeneratedSecretSignsEventsAndRotates(t *testing.T) {
 	r := newRig(t)
 	endpoint := receivers.NewEndpoint(t, nil)
-	r.tenant.Secrets, r.tenant.Webhook = "", endpoint.URL
+	r.tenant.Secrets = ""
 	r.worker(outbox.Options{})
-	nc := r.cluster.Connect()
 	warn := func(n int) receivers.Call {
-		if err := nc.Publish(jobs.TenantSubject("acme", "quota.warning"), []byte(`{"type":"quota.warning","data":{"meter":"tpd"}}`)); err != nil {
+		if err := r.store.PostEvent(t.Context(), "acme", endpoint.URL, "quota.warning", []byte(`{"meter":"tpd"}`)); err != nil {
 			t.Fatal(err)
 		}
 		return endpoint.Await(n)[n-1]

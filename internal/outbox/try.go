@@ -43,7 +43,7 @@ func (t *term) try(ctx context.Context, e *entry) {
 	raise(t.changed)
 }
 
-// put stores d, however long the store is away: to let go of it would repeat a try, or lose an event.
+// put stores d, however long the store is away: to let go of it would repeat a try.
 func put(ctx context.Context, store *jobs.Store, d jobs.Delivery) error {
 	return backoff.Retry(func() error {
 		_, err := store.PutDelivery(ctx, d)
