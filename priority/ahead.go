@@ -17,6 +17,9 @@ type Ahead struct {
 	// Arriving is the recent rate, a second, of arrivals that will overtake the item: higher tiers,
 	// and tenants and users of its own tier with less backlog.
 	Arriving budget.Load
+	// Unproven is the share of what Arriving leaves that would go too, if the latest streams and
+	// surges went on although they are too new to be counted on. It is at most a half.
+	Unproven float64
 
 	// Tier is the part of Load in the item's own tier, which gets at least MinShare of the group's
 	// tokens. That bounds the wait when Arriving would use up the quota.
@@ -100,11 +103,13 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 	ofTier := ofTenant.plus(g.tiers[x.tier].startedBefore(tenantStart, tenant))
 
 	all, higher := ofTier, work{}
+	var unproven float64
 	var a Ahead
 	a.Tier, a.Tenant, a.User, a.MinShare = ofTier.load, ofTenant.load, ofUser.load, q.minShare[x.tier]
 	for tier, tokens := range q.otherTiers(x, ofTier.tokens()) {
 		if Tier(tier) < x.tier {
-			higher = higher.plus(g.arrivals[tier].recurring(now))
+			rate := g.arrivals[tier].recurring(now)
+			higher, unproven = higher.plus(rate), unproven+g.arrivals[tier].beyond(now, rate)
 		}
 		if Tier(tier) != x.tier {
 			part := g.tiers[tier].unpaced().upTo(tokens)
@@ -121,6 +126,10 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 			rivals = tenant.level.appendRivals(rivals, now, userStart.tag, user, ofTier.tokens()/ofTenant.tokens())
 		}
 		peers = overtaking(rivals, all.tokens(), pace)
+		for _, r := range rivals {
+			unproven += min(r.unproven, r.room*pace/all.tokens())
+		}
+		a.Unproven = min(unproven/(pace-peers.tokens()), 0.5)
 	}
 
 	a.Position, a.Load, a.Arriving = int(math.Round(all.items))+1, all.load, higher.plus(peers).load

@@ -46,6 +46,11 @@ func (m *meter) rate(now time.Time, life time.Duration) work {
 
 func (m *meter) established() bool { return m.last.Sub(m.first) >= 2*time.Second }
 
+// beyond is the tokens a second by which the latest rate is over the one that is counted.
+func (m *meter) beyond(now time.Time, counted work) float64 {
+	return max(0, m.rate(now, arrivalLife).tokens()-counted.tokens())
+}
+
 // maturity grows from 0 to 1 over a meter's first seconds.
 func (m *meter) maturity(now time.Time) float64 {
 	age := min(1, now.Sub(m.first).Seconds()/matureAfter.Seconds())

@@ -30,8 +30,13 @@ func (a *account[T]) noteArrival(now time.Time, w work) {
 
 // rival is a stream of arrivals in an item's own tier that will start before it.
 type rival struct {
-	rate work    // a second
-	room float64 // the tokens after which its fair share is used up
+	rate     work    // a second
+	room     float64 // the tokens after which its fair share is used up
+	unproven float64 // further tokens a second that have come, but are not counted on
+}
+
+func (m *meter) rival(now time.Time, counted work, scale, room float64) rival {
+	return rival{counted.times(scale), room, scale * m.beyond(now, counted)}
 }
 
 // rivalSample is the most accounts of a level that a query looks at. They stand for the rest.
@@ -48,15 +53,15 @@ func (l *level[T]) appendRivals(rivals []rival, now time.Time, tag float64, own 
 		a := l.active[i*len(l.active)/n]
 		if room := (tag-a.tag)*a.weight - a.backlog.tokens(); a != own && !a.roused && room > 0 && a.inflow.flowing(now) {
 			// A light account that is held up for a moment still counts among the light.
-			rivals = append(rivals, rival{a.inflow.rate(now, arrivalLife).times(each * a.inflow.maturity(now)), room * each})
+			rivals = append(rivals, a.inflow.rival(now, a.inflow.rate(now, arrivalLife).times(a.inflow.maturity(now)), each, room*each))
 		}
 	}
 	if (own == nil || own.owner.paced == 0) && l.released.flowing(now) {
-		rivals = append(rivals, rival{l.released.rate(now, arrivalLife).times(scale), math.Inf(1)})
+		rivals = append(rivals, rival{rate: l.released.rate(now, arrivalLife).times(scale), room: math.Inf(1)})
 	}
 	// The item draws nearer as it waits, so light arrivals overtake it for only part of the time.
 	if part := 1 - l.lightDepth/(tag-l.door); part > 0 && !l.light.first.IsZero() {
-		rivals = append(rivals, rival{l.light.recurring(now).times(scale * part * l.light.maturity(now)), math.Inf(1)})
+		rivals = append(rivals, l.light.rival(now, l.light.recurring(now).times(l.light.maturity(now)), scale*part, math.Inf(1)))
 	}
 	return rivals
 }

@@ -220,6 +220,7 @@ func (o *outlook) onQuota(claim budget.Claim, q *budget.Quota, scope budget.Scop
 func (o *outlook) onShared(claim budget.Claim, behind func(ahead, arriving budget.Load) prospect) prospect {
 	a := o.ahead
 	p := behind(a.Load, a.Arriving)
+	p.p95 += time.Duration(float64(p.p95) * a.Unproven / (1 - a.Unproven))
 	if p.expected > 0 && a.MinShare > 0 && a.Arriving.Requests > 0 {
 		// However much urgent work comes, the tier advances at its guaranteed share.
 		assured := behind(a.Tier.Add(claim.Account.Load(claim.Size)).Scale(1/a.MinShare), budget.Load{})

@@ -1,0 +1,5 @@
+//go:build !race
+
+package waits_test
+
+const scenarioStride = 1
