@@ -35,6 +35,10 @@ func sections() []section {
 	return []section{
 		{"quota", (*bench).quota},
 		{"priority", (*bench).priority},
+		{"waits", (*bench).waits},
+		{"shares", (*bench).shares},
+		{"overload", (*bench).overload},
+		{"crowd", (*bench).crowd},
 		{"crash", (*bench).crash},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
