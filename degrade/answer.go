@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -9,7 +10,7 @@ import (
 )
 
 // preface tells an end user what no header or field can.
-const preface = "No model is available to answer right now. These passages may help:"
+const preface = "No model is available to answer right now."
 
 // Answer is an answer that no model wrote. It has the shape that the endpoint's SDKs expect, and shows
 // what it is by its model, weir-retrieved or weir-template, its [Label], and a usage of zero.
@@ -18,15 +19,15 @@ type Answer struct {
 	ID       string // of the job or live call
 	At       time.Time
 	Step     Steps // Retrieved or Template
-	Text     string
+	Template string
+	Passages []string
 }
 
-// Text is what a canned step of p says.
-func (p Policy) Text(step Steps, passages []string) string {
-	if step == Retrieved {
-		return preface + "\n\n" + strings.Join(passages, "\n\n")
+func (a Answer) text() string {
+	if a.Step == Retrieved {
+		return quote(preface + " These passages may help:\n\n" + strings.Join(a.Passages, "\n\n"))
 	}
-	return p.Template.Text
+	return quote(cmp.Or(a.Template, preface))
 }
 
 // Model is the name that stands where a model's would.
@@ -37,7 +38,7 @@ func (a Answer) label() Label { return Label{Steps: a.Step, Model: a.Model()} }
 // Body is the answer to a request that is not streamed.
 func (a Answer) Body() []byte {
 	var body string
-	switch text := quote(a.Text); a.Endpoint {
+	switch text := a.text(); a.Endpoint {
 	case providers.Messages:
 		body = a.message(textBlock(text), `"end_turn"`)
 	case providers.Responses:
@@ -51,7 +52,7 @@ func (a Answer) Body() []byte {
 // Events is the whole stream of server-sent events for a request that is.
 func (a Answer) Events() []byte {
 	var sse []byte
-	switch text := quote(a.Text); a.Endpoint {
+	switch text := a.text(); a.Endpoint {
 	case providers.Messages:
 		sse = a.messageEvents(text)
 	case providers.Responses:

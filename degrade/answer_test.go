@@ -20,7 +20,7 @@ func FuzzAnswer(f *testing.F) {
 			providers.Responses: {"output.0.content.0.text", "delta"},
 			providers.Messages:  {"content.0.text", "delta.text"},
 		} {
-			a := Answer{Endpoint: endpoint, ID: "1", At: start(), Step: Template, Text: text}
+			a := Answer{Endpoint: endpoint, ID: "1", At: start(), Step: Template, Template: text}
 			body, streamed := gjson.ParseBytes(a.Body()), ""
 			for i, event := range strings.Split(strings.TrimSuffix(string(a.Events()), "\n\n"), "\n\n") {
 				_, data, _ := strings.Cut(event, "data: ")
@@ -32,7 +32,7 @@ func FuzzAnswer(f *testing.F) {
 			if !json.Valid(a.Body()) || body.Get("weir.degraded.0").Str != "template" || body.Get("model").Str != "weir-template" {
 				t.Fatalf("%s: %s", endpoint, body.Raw)
 			}
-			if utf8.ValidString(text) && (body.Get(at[0]).Str != text || streamed != text) {
+			if text != "" && utf8.ValidString(text) && (body.Get(at[0]).Str != text || streamed != text) {
 				t.Fatalf("%s: the text became %q and %q", endpoint, body.Get(at[0]).Str, streamed)
 			}
 		}

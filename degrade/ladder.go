@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 )
@@ -64,6 +65,11 @@ func (l *Ladder) Engaged(now time.Time) (steps Steps) {
 
 // Engage records that one step was taken for a reason other than its trigger.
 func (l *Ladder) Engage(now time.Time, step Steps) { l.rung(step).engaged = now.Add(Calm) }
+
+// Bears reports whether a wait is within one step's trigger.
+func (l *Ladder) Bears(step Steps, wait time.Duration) bool {
+	return wait <= cmp.Or(l.rung(step).Wait, brief)
+}
 
 // Decide picks a request's steps from those allowed. Each is judged by the wait that the steps before
 // it leave, and is passed over if it would not help. A canned step comes alone.

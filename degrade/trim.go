@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,10 +13,26 @@ import (
 
 // Trim is the feature step: what is taken out of a request. A zero field takes nothing.
 type Trim struct {
-	DropTools bool    `yaml:"drop_tools"`
+	DropTools Switch  `yaml:"drop_tools"`
 	KeepTurns int     `yaml:"keep_turns" check:"positive"` // a turn is what a user said and all that followed
 	MaxTokens int64   `yaml:"max_tokens" check:"positive"`
 	When      Trigger `yaml:"when"`
+}
+
+// Switch is a setting that is on or off.
+type Switch bool
+
+// UnmarshalText reads true or false, or YAML's other words for them, in any letter case.
+func (s *Switch) UnmarshalText(text []byte) error {
+	switch strings.ToLower(string(text)) {
+	case "true", "yes", "on":
+		*s = true
+	case "false", "no", "off":
+		*s = false
+	default:
+		return errors.New("neither true nor false; write one of the two")
+	}
+	return nil
 }
 
 // leastOutput is the lowest max_output_tokens that the Responses API takes.
@@ -35,7 +52,7 @@ func (t Trim) Apply(e providers.Endpoint, request []byte, needs providers.Featur
 		keep = 0 // the input may answer calls that the provider has stored
 	}
 	turns, usesTools := lastTurns(root.Get(field), keep)
-	dropTools := t.DropTools && !needs.Has(providers.ForcedTool) && !usesTools
+	dropTools := bool(t.DropTools) && !needs.Has(providers.ForcedTool) && !usesTools
 	limit := t.MaxTokens
 	if needs.Has(structured | providers.Reasoning) {
 		limit = 0

@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/priority"
 )
 
@@ -28,6 +30,11 @@ type Spec struct {
 	User    string `cbor:"12,keyasint,omitempty"`
 	Plan    string `cbor:"13,keyasint,omitempty"`
 	Session string `cbor:"14,keyasint,omitempty"`
+
+	Degrade degrade.Steps `cbor:"17,keyasint,omitempty"` // those that it may take
+	Trimmed *Measure      `cbor:"18,keyasint,omitempty"` // what the feature step would leave, if it may take that
+	// AsyncAfter is how long a live call's caller will wait before it takes a job instead, if it said.
+	AsyncAfter *time.Duration `cbor:"19,keyasint,omitempty"`
 
 	Measure
 }
@@ -64,10 +71,11 @@ func HashOf(endpoint string, request []byte) Hash {
 
 // Body is the rest of a job, which only the worker that runs it needs.
 type Body struct {
-	Request  []byte              `cbor:"1,keyasint"`
-	Metadata map[string]string   `cbor:"2,keyasint,omitempty"`
-	Header   map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
-	Notify   Notify              `cbor:"4,keyasint,omitzero"`
+	Request   []byte              `cbor:"1,keyasint"`
+	Metadata  map[string]string   `cbor:"2,keyasint,omitempty"`
+	Header    map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
+	Notify    Notify              `cbor:"4,keyasint,omitzero"`
+	Retrieved []string            `cbor:"5,keyasint,omitempty"`
 }
 
 // Encode gives the body's stored form.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/priority"
 )
 
@@ -35,6 +36,8 @@ type Submission struct {
 	Priority       *priority.Tier    `json:"priority,omitempty"` // default: standard
 	MaxWaitSeconds *float64          `json:"max_wait_seconds,omitempty"`
 	Notify         Notify            `json:"notify,omitzero"`
+	Degrade        *degrade.Limit    `json:"degrade,omitempty"`   // default: by priority
+	Retrieved      []string          `json:"retrieved,omitempty"` // passages to answer with when no model can
 	User           string            `json:"user,omitempty"`
 	Plan           string            `json:"plan,omitempty"`
 	Session        string            `json:"session,omitempty"`

@@ -2,9 +2,11 @@ package config
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/providers"
 )
 
@@ -116,8 +118,29 @@ func (c checker) checkRoute(at *path, r Route) {
 			c.add(at.key("max_cost_ratio"), "compares prices, but model %q has none; give it a price", name)
 		}
 	}
+	c.checkDegrade(at.key("degrade"), r)
 	if _, ok := c.config.Models[r.Name]; ok {
 		c.add(at, "a model has this name too, so a request could mean either; rename one, and use upstream to keep the provider's name for the model")
+	}
+}
+
+func (c checker) checkDegrade(at *path, r Route) {
+	for f := range fields(reflect.ValueOf(r.Degrade)) {
+		if c.origins[at.key(f.key).text].null {
+			c.add(at.key(f.key), "is empty; write {} for the step's defaults, or remove it")
+		}
+	}
+	if step := r.Degrade.Model; step != nil {
+		for i, name := range step.Use {
+			item := at.key("model", "use").index(i)
+			checkName(c, item, "model", name, c.config.Models)
+			if slices.Contains(r.Models, name) || slices.Contains(step.Use[:i], name) {
+				c.add(item, "is already in this route; list each model once")
+			}
+		}
+	}
+	if trim := r.Degrade.Feature; trim != nil && *trim == (degrade.Trim{When: trim.When}) {
+		c.add(at.key("feature"), "takes nothing out of a request; set drop_tools, keep_turns or max_tokens")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/providers"
 )
 
@@ -83,10 +84,11 @@ func overlay(base, over budget.Limits) budget.Limits {
 
 // Route is a list of interchangeable models, in order of preference.
 type Route struct {
-	Name         string        `yaml:"-"`
-	Models       []string      `yaml:"models" check:"required"`
-	SpillAfter   time.Duration `yaml:"spill_after" check:"positive"`    // 0: move on only on failure
-	MaxCostRatio float64       `yaml:"max_cost_ratio" check:"positive"` // 0: any price
+	Name         string         `yaml:"-"`
+	Models       []string       `yaml:"models" check:"required"`
+	SpillAfter   time.Duration  `yaml:"spill_after" check:"positive"`    // 0: move on only on failure
+	MaxCostRatio float64        `yaml:"max_cost_ratio" check:"positive"` // 0: any price
+	Degrade      degrade.Policy `yaml:"degrade"`
 }
 
 // Model finds a model by name.

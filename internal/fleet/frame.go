@@ -3,6 +3,7 @@ package fleet
 import (
 	"time"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/jobs"
 )
 
@@ -25,6 +26,7 @@ type Served struct {
 	Model    string
 	Attempts int
 	Waited   time.Duration
+	Steps    degrade.Steps
 }
 
 // Read asks for bytes that another process holds: a live call's body, or an attempt's output.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/jobs"
 )
 
@@ -56,12 +57,20 @@ type State struct {
 	Wait     *jobs.Wait  `cbor:"6,keyasint,omitempty"`
 	Worker   string      `cbor:"7,keyasint,omitempty"`
 	Ticket   TicketID    `cbor:"8,keyasint"`
+	// Canned is set for a job that the leader completes without a model.
+	Canned *degrade.Answer `cbor:"-"`
 }
 
 // Job gives the public shape of the state.
 func (s *State) Job(body jobs.Body) jobs.Job {
 	job := s.Spec.Job(s.Status, body)
 	job.StartedAt, job.Attempts, job.Wait = s.Started, s.Attempts, s.Wait
+	if s.Canned != nil {
+		answer := *s.Canned
+		answer.Passages = body.Retrieved
+		job.Response, job.Degraded = answer.Body(), answer.Step.Names()
+		job.ServedBy = jobs.ServedBy{Provider: "weir", Model: answer.Model()}
+	}
 	return job
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -37,6 +38,8 @@ type Ticket struct {
 	// Clock repeats the worker's last Heartbeat.Clock, which tells it the ticket's greatest age
 	// without the two having to agree on the time.
 	Clock time.Duration `cbor:"12,keyasint"`
+	// Steps are those that the attempt takes. With Feature, Spec has the measure of the trimmed request.
+	Steps degrade.Steps `cbor:"13,keyasint,omitempty"`
 }
 
 // Order is from the leader to a worker. One field is set.

@@ -37,6 +37,9 @@ type call struct {
 	backlog int
 	ended   bool
 	err     *jobs.Error
+
+	deferring bool  // it is being stored as a job, and hears no more from the leader or a worker
+	job       *View // that it has become
 }
 
 func (c *call) streams() bool { return providers.Features(c.record.Spec.Needs).Has(providers.Stream) }
@@ -89,7 +92,7 @@ func (c *call) checkIn() {
 		time.Sleep(frameGrace)
 	}
 	c.mu.Lock()
-	begun, ended := c.served != nil, c.ended
+	begun, ended := c.served != nil, c.ended || c.deferring
 	running := begun || (c.state != nil && c.state.Status == jobs.InProgress)
 	if refusal == nil && reply.State != nil {
 		c.state = reply.State
@@ -123,7 +126,7 @@ func (c *call) take(frame *fleet.Frame) {
 		c.served, c.ticket = frame.Served, frame.Ticket
 	}
 	switch {
-	case c.ended:
+	case c.ended || c.deferring:
 	case frame.Err != nil:
 		c.end(frame.Err, false)
 	case frame.Ticket != c.ticket || frame.Offset != c.offset:
@@ -156,20 +159,28 @@ func (c *call) fail(err *jobs.Error) {
 	c.end(err, true)
 }
 
-// end settles the call. It is withdrawn when the leader or a worker may still be at work on it.
+// end closes the call, with a lesser answer in place of err if it allows one. It is
+// withdrawn when the leader or a worker may still be at work on it.
 func (c *call) end(err *jobs.Error, withdraw bool) {
-	if c.ended {
+	if c.ended || c.deferring {
 		return
 	}
+	if withdraw {
+		c.front.spawn(c.withdraw)
+	}
+	if err == nil || c.readers == 0 || !c.soften(err) {
+		c.settle(err, err == nil)
+	}
+}
+
+// settle lets the callers go. Unless remember is set, their idempotency key is free again.
+func (c *call) settle(err *jobs.Error, remember bool) {
 	c.ended, c.err = true, err
 	if c.timer != nil {
 		c.timer.Stop()
 	}
 	c.wake()
-	c.front.calls.finish(c, c.offset, err == nil)
-	if withdraw {
-		c.front.spawn(c.withdraw)
-	}
+	c.front.calls.finish(c, c.offset, remember)
 }
 
 func (c *call) wake() {

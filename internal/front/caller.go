@@ -22,6 +22,7 @@ type Update struct {
 	Pieces [][]byte      // whole SSE events, or the whole body
 	Ended  bool
 	Err    *jobs.Error
+	Job    *View // the call has become this job; with Err, after its stream broke
 }
 
 // Call starts a live call. The caller must Leave it.
@@ -71,7 +72,7 @@ func (r *Caller) poll() (Update, <-chan struct{}) {
 	c := r.call
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	u := Update{Served: c.served, Pieces: c.pieces[r.next:], Ended: c.ended, Err: c.err}
+	u := Update{Served: c.served, Pieces: c.pieces[r.next:], Ended: c.ended, Err: c.err, Job: c.job}
 	if c.memo != nil {
 		r.next = len(c.pieces)
 	} else {

@@ -35,6 +35,9 @@ func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Er
 	}
 	a.At, a.Request, a.Endpoint, a.Priority = time.Now(), jobs.TrimBOM(body), string(endpoint), cmp.Or(tier, a.Priority)
 	a.User, a.Plan, a.Session = cmp.Or(header.Get("Weir-User"), a.User), cmp.Or(header.Get("Weir-Plan"), a.Plan), cmp.Or(header.Get("Weir-Session"), a.Session)
+	if refusal := readSteps(header, &a); refusal != nil {
+		return a, refusal
+	}
 	if text := header.Get("Weir-Max-Wait"); text != "" {
 		patience, refusal := seconds("Weir-Max-Wait", text)
 		if refusal != nil {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/jobs"
@@ -37,11 +38,17 @@ func (a *api) call(x exchange, endpoint providers.Endpoint) *jobs.Error {
 		if !ok {
 			return nil
 		}
+		if update.Job != nil && update.Err == nil && !stream.begun {
+			x.deferred(update.Job, arrival.RespondAsync)
+			return nil
+		}
 		if !stream.begun {
 			describeAnswer(x.w.Header(), update)
 		}
 		pieces := update.Pieces
 		switch {
+		case update.Job != nil:
+			pieces = append(pieces[:len(pieces):len(pieces)], endpoint.ErrorEvent(continuesAsJob(update)))
 		case update.Err != nil && !stream.begun && len(pieces) == 0:
 			return update.Err
 		case update.Err != nil:
@@ -71,6 +78,9 @@ func describeAnswer(h http.Header, update front.Update) {
 	}
 	h.Set("Weir-Model", served.Model)
 	h.Set("Weir-Attempts", strconv.Itoa(served.Attempts))
+	if served.Steps != degrade.None {
+		h.Set(degradedHeader, served.Steps.String())
+	}
 	if update.Err == nil {
 		h.Set("Weir-Waited-Ms", strconv.FormatInt(served.Waited.Milliseconds(), 10))
 	} else if update.Err.Wait == nil {

@@ -26,6 +26,10 @@ type Arrival struct {
 	At     time.Time
 	Live   bool
 	Header http.Header // to pass on to the provider
+	// RespondAsync is set for a live call whose caller will take a job in place of a long wait, as is one
+	// that names whom to notify. AsyncAfter is what the caller calls long, if it said.
+	RespondAsync bool
+	AsyncAfter   *time.Duration
 	// Fallback is the id if the submission has none. Left empty, a new one is made.
 	Fallback string
 }
@@ -49,10 +53,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 	r := &jobs.Record{Metadata: a.Metadata, Spec: jobs.Spec{
 		ID: cmp.Or(a.ID, a.Fallback), Route: shape.Model, Endpoint: string(endpoint), Created: jobs.At(a.At),
 		Bare: len(a.Metadata) == 0 && a.Notify == jobs.Notify{}, User: a.User, Plan: a.Plan, Session: a.Session,
-		Measure: jobs.Measure{
-			Input: shape.Size.Input, Chars: shape.Size.Chars, MaxOutput: shape.Size.MaxOutput, NoOutput: shape.Size.NoOutput,
-			Needs: uint32(shape.Needs), Prefix: shape.Prefix, Previous: shape.PreviousResponse,
-		},
+		Measure: measureOf(shape),
 	}}
 	spec := &r.Spec
 	if spec.ID == "" {
@@ -75,16 +76,18 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 		}
 	}
 	spec.Deadline = jobs.At(a.At.Add(patience))
+	interactive := spec.Tier == priority.Interactive // before its plan caps it
 	if err := Place(cfg, a.Tenant, spec); err != nil {
 		return nil, err
 	}
+	passages := allowSteps(cfg, &a, interactive, spec)
 	request := a.Request
 	if !a.Live {
 		// A producer that formats its JSON anew has not changed its request.
 		request = pretty.Ugly([]byte(request))
 		spec.Hash = jobs.HashOf(spec.Endpoint, request)
 	}
-	r.Body = jobs.Body{Request: request, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify}.Encode()
+	r.Body = jobs.Body{Request: request, Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify}.Encode()
 	spec.Bytes = int64(len(r.Body))
 	return r, nil
 }
@@ -133,6 +136,13 @@ func Identify(tenant *tenants.Tenant, spec *jobs.Spec) *jobs.Error {
 // Allows reports whether a plan includes a route.
 func Allows(plan config.Plan, route string) bool {
 	return len(plan.Routes) == 0 || slices.Contains(plan.Routes, route)
+}
+
+func measureOf(shape providers.Shape) jobs.Measure {
+	return jobs.Measure{
+		Input: shape.Size.Input, Chars: shape.Size.Chars, MaxOutput: shape.Size.MaxOutput, NoOutput: shape.Size.NoOutput,
+		Needs: uint32(shape.Needs), Prefix: shape.Prefix, Previous: shape.PreviousResponse,
+	}
 }
 
 // SizeOf gives back the size that Prepare measured.

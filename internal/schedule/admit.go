@@ -36,6 +36,7 @@ func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
 		return nil, time.Time{}
 	}
 	var next time.Time
+	review := s.reviewSteps(now)
 	if !s.storeAway {
 		s.round++
 		next = s.queue.Admit(now, func(it *priority.Item[*Entry], due bool) priority.Verdict {
@@ -46,6 +47,9 @@ func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
 		if len(s.planned) == maxRound {
 			next = now
 		}
+	}
+	if next = sooner(next, review); s.rescueStranded(now) {
+		next = now
 	}
 	// After the round, so that work with no patience at all has had its chance.
 	for len(s.deadlines) > 0 {
@@ -139,7 +143,7 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 	}
 	ticket := &fleet.Ticket{
 		ID: a.id, Spec: e.Spec, Seq: e.Seq, Body: e.body, Model: a.model.Name, Key: a.key.index,
-		StandIn: a.model != a.route.models[0], Attempt: h.calls, Started: h.started,
+		StandIn: a.model != a.route.home.models[0], Steps: a.steps(), Attempt: h.calls, Started: h.started,
 		Reservation: a.reservation.Token(), Clock: a.worker.clock,
 	}
 	if e.caller != nil {

@@ -26,7 +26,10 @@ func (s *Scheduler) candidates(now time.Time, e *Entry, r *route) ([]*model, *jo
 			return nil, cmp.Or(e.lastError(), first)
 		}
 	}
-	cached := s.ofSession(now, &e.Spec).model
+	var cached *model
+	if r == r.home { // a warm cache must not draw work back from its detour
+		cached = s.ofSession(now, &e.Spec).model
+	}
 	if len(models) == 1 || (e.past == nil && cached == nil) {
 		return models, nil
 	}
@@ -51,7 +54,7 @@ func (s *Scheduler) unfit(e *Entry, r *route, m *model) *jobs.Error {
 		return jobs.Errorf(jobs.CodeUnsupported, "previous_response_id is stored at provider %s, which model %s does not use", pinned.Provider, m.Name)
 	}
 	// The first model is left to judge for itself, since the count here is only an estimate.
-	if first := r.models[0]; m != first {
+	if first := r.home.models[0]; m != first {
 		if why := poorStandIn(spec, r, m, first); why != "" {
 			return jobs.Errorf(jobs.CodeUnsupported, "model %s cannot stand in for %s: %s", m.Name, first.Name, why)
 		}

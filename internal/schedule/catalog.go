@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/providers/breaker"
 	"github.com/weir/weir/providers/retry"
@@ -18,6 +19,7 @@ type catalog struct {
 	models    map[string]*model
 	routes    map[string]*route
 	accounts  map[string]*account
+	detours   map[string]*route // by lane
 }
 
 type provider struct {
@@ -54,12 +56,16 @@ type account struct {
 type route struct {
 	config.Route
 	models []*model
+	lane   string // its name in the queue
+	home   *route // itself, unless it is one of another route's detours
+	ladder *degrade.Ladder
+	relief *relief // nil unless it is a home with steps in the config
 }
 
 // loadCatalog builds every configured route, and groups those that draw on one quota, since fair
 // shares are of a quota.
 func (s *Scheduler) loadCatalog() {
-	s.catalog = catalog{providers: map[string]*provider{}, models: map[string]*model{}, routes: map[string]*route{}, accounts: map[string]*account{}}
+	s.catalog = catalog{providers: map[string]*provider{}, models: map[string]*model{}, routes: map[string]*route{}, accounts: map[string]*account{}, detours: map[string]*route{}}
 	for name, cfg := range s.cfg.Providers {
 		p := &provider{Provider: cfg, breaker: s.newBreaker("provider", name, config.Health{})}
 		for i, k := range cfg.Keys {
@@ -86,6 +92,9 @@ func (s *Scheduler) loadCatalog() {
 	}
 	for _, name := range names {
 		s.queue.SetGroup(name, root(s.routes[name].models[0]))
+		for _, detour := range s.loadSteps(s.routes[name]) {
+			s.queue.SetGroup(detour.lane, root(detour.models[0]))
+		}
 	}
 }
 
@@ -94,11 +103,15 @@ func (s *Scheduler) route(name string) *route {
 	if r, ok := s.routes[name]; ok {
 		return r
 	}
+	if r, ok := s.detours[name]; ok {
+		return r
+	}
 	cfg, ok := s.cfg.Route(name)
 	if !ok {
 		return nil
 	}
-	r := &route{Route: cfg}
+	r := &route{Route: cfg, lane: name, ladder: degrade.NewLadder(cfg.Degrade)}
+	r.home = r
 	for _, name := range cfg.Models {
 		r.models = append(r.models, s.model(name))
 	}

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"time"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
 	"github.com/weir/weir/jobs"
@@ -22,6 +23,9 @@ type Entry struct {
 	attempt *attempt
 	past    *history // nil before the first attempt
 	slot    int32    // in deadlines, while queued
+	detour  *route   // set once the model step has sent it to a smaller model's line
+	trimmed bool     // the feature step is taken, and Spec has the measure of what is left
+	watched bool     // it is in overflow.watched
 	phase   phase
 	seat
 	held bool // it sleeps in the queue while its owner is suspended
@@ -83,7 +87,7 @@ func (s *Scheduler) State(now time.Time, e *Entry) fleet.State {
 	state := e.state()
 	if e.phase == queued {
 		ahead := s.queue.Ahead(now, &e.item)
-		state.Wait = s.forecast(now, e, &ahead).wait()
+		state.Wait = s.forecast(now, e.routed(), &ahead).wait()
 		if e.held {
 			s.delayBySuspension(now, e, state.Wait)
 		}
@@ -96,11 +100,25 @@ func (s *Scheduler) Job(tenant, id string) *Entry { return s.entries[name{tenant
 
 // AddJob queues a job that is stored at seq. Its room must have been taken, by Accept or Occupy.
 func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
-	e := &Entry{Spec: r.Spec, Seq: seq}
-	if s.room.cache(len(r.Body)) {
+	e := s.resumeDeferred(now, &r.Spec)
+	if e == nil {
+		e = s.addNew(now, &r.Spec, seq)
+	}
+	if e.Seq = seq; s.room.cache(len(r.Body)) {
 		e.body = r.Body
 	}
-	s.add(now, e)
+	return e
+}
+
+func (s *Scheduler) addNew(now time.Time, spec *jobs.Spec, seq uint64) *Entry {
+	e := &Entry{Spec: *spec, Seq: seq}
+	var refusal *jobs.Error
+	if spec.Degrade != degrade.None && !s.recovering {
+		refusal = s.welcome(now, e)
+	}
+	if s.add(now, e); e.takesCanned(refusal) {
+		s.fail(e, refusal)
+	}
 	return e
 }
 
@@ -108,14 +126,21 @@ func (s *Scheduler) add(now time.Time, e *Entry) {
 	s.entries[e.name()] = e
 	e.item.Value = e
 	s.room.seat(e)
-	r := s.route(e.Spec.Route)
-	if r == nil {
+	if s.routeOf(e) == nil {
 		e.phase = running // so that fail looks for it in no queue
 		s.fail(e, jobs.Errorf(jobs.CodeModelNotFound, "route %.80q is no longer in the config; submit the job again with another", e.Spec.Route))
 		return
 	}
-	s.queue.Push(now, &e.item, laneOf(&e.Spec), r.models[0].accounts[0].meter.Load(intake.SizeOf(&e.Spec)))
+	s.enqueue(now, e)
+}
+
+// enqueue puts an entry at the end of its line.
+func (s *Scheduler) enqueue(now time.Time, e *Entry) {
+	r, lane := s.routeOf(e), laneOf(&e.Spec)
+	e.phase, lane.Route = queued, r.lane
+	s.queue.Push(now, &e.item, lane, r.models[0].accounts[0].meter.Load(intake.SizeOf(&e.Spec)))
 	heap.Push(&s.deadlines, e)
+	s.overflow.watch(e)
 	s.enforce(now, e)
 }
 
@@ -151,10 +176,17 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 	if e.phase >= ending {
 		return
 	}
+	if status == jobs.Failed && s.strand(e, err) {
+		return
+	}
 	s.judge(e, err)
 	s.room.unseat(e)
 	if e.caller == nil {
-		s.effects.Endings = append(s.effects.Endings, Ending{State: e.state(), Status: status, Err: err})
+		result := Ending{State: e.state(), Status: status, Err: err}
+		if e.takesCanned(err) {
+			result.Status, result.Err, result.State.Canned = jobs.Completed, nil, intake.Canned(s.cfg, &e.Spec, s.conduct.now)
+		}
+		s.effects.Endings = append(s.effects.Endings, result)
 		s.leave(e, ending)
 		return
 	}
@@ -163,6 +195,7 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 		frame.Served = &fleet.Served{Model: e.past.last.Name, Attempts: e.past.calls}
 	}
 	s.effects.Failures = append(s.effects.Failures, CallFailure{Front: e.caller.front, Frame: frame})
+	s.overflow.keepPlace(e)
 	s.Forget(e)
 }
 

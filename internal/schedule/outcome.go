@@ -31,6 +31,7 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 		s.queue.Correct(&e.item, float64(tokens))
 		s.rememberResponse(a, result.ResponseID, tokens)
 	}
+	a.route.relief.record(now, e, o)
 	if !s.close(now, a, chargeFor(o), o) {
 		return
 	}

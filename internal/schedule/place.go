@@ -45,7 +45,7 @@ func (s *Scheduler) place(now time.Time, e *Entry, due bool) (*attempt, priority
 	if until := s.awaitsPrevious(&e.Spec); until.After(now) {
 		return nil, priority.HoldItem(until), nil
 	}
-	r := s.route(e.Spec.Route)
+	r := s.routeOf(e)
 	models, refusal := s.candidates(now, e, r)
 	if refusal != nil {
 		return nil, priority.Drop(), refusal

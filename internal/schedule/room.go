@@ -208,7 +208,9 @@ func (s *Scheduler) consider(now time.Time, e *Entry) ([]*Entry, *jobs.Error) {
 	}
 	victims, refusal := s.findRoom(&tenant.Terms, e)
 	if refusal == nil {
-		refusal = s.hopeless(now, e)
+		if refusal = s.welcome(now, e); e.takesCanned(refusal) {
+			refusal = nil // AddJob gives it that answer
+		}
 	}
 	return victims, refusal
 }

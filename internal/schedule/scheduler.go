@@ -34,6 +34,7 @@ type Scheduler struct {
 	deadlines deadlines
 	room      room
 	conduct   conduct
+	overflow  overflow
 
 	workers    map[string]*worker
 	attempts   map[fleet.TicketID]*attempt

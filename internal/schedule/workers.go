@@ -3,6 +3,7 @@ package schedule
 import (
 	"time"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/fleet"
 )
 
@@ -165,6 +166,7 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	if wanted {
 		h := e.history()
 		e.attempt, h.calls, h.started = a, t.Attempt, t.Started
+		e.Spec.Measure, e.trimmed = t.Spec.Measure, t.Steps.Has(degrade.Feature)
 	}
 }
 

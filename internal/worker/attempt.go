@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/pretty"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
@@ -38,6 +39,9 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	var body jobs.Body
 	if err == nil {
 		body, err = a.body(ctx)
+	}
+	if err == nil && t.Steps.Has(degrade.Feature) {
+		body.Request, err = a.trim(body.Request)
 	}
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, jobs.ErrNotFound) {
@@ -106,10 +110,10 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	if request.Needs.Has(providers.Stream) {
 		output := w.outputs.open(t.ID, jobs.EventSubject(t.Spec.Tenant, t.Spec.ID))
 		defer func() { output.close(outcome.Final) }()
-		request.Emit, request.Assemble = output.write, true
+		request.Emit, request.Assemble = a.labelFirst(output.write), true
 	}
 	job := t.Spec.Job(jobs.InProgress, body)
-	job.StartedAt, job.Attempts = t.Started, t.Attempt
+	job.StartedAt, job.Attempts, job.Degraded = t.Started, t.Attempt, t.Steps.Names()
 	w.Store.Announce(job)
 
 	outcome.Result = w.Client.Call(ctx, target, request)
@@ -119,7 +123,7 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 		return
 	}
 	job.Status, job.FinishedAt = jobs.Completed, jobs.At(time.Now())
-	job.Response = pretty.UglyInPlace(result.Body)
+	job.Response = a.labelled(pretty.UglyInPlace(result.Body))
 	job.ServedBy = jobs.ServedBy{Provider: a.model.Provider, Model: a.model.Name}
 	if a.model.Price != nil {
 		job.CostUSD = a.model.Price.Cost(result.Usage)

@@ -13,7 +13,7 @@ import (
 // runCall forwards a live call's answer to its front. Nothing of it is stored.
 func (a *attempt) runCall(ctx context.Context, target providers.Target, request providers.Request, outcome *fleet.Outcome) {
 	out := frames{attempt: a, subject: fleet.FrameSubject(a.ticket.Front), size: fleet.PieceSize(a.worker.NATS)}
-	request.Emit = func(events []byte) error { return out.send(events, false) }
+	request.Emit = a.labelFirst(func(events []byte) error { return out.send(events, false) })
 	outcome.Result = a.worker.Client.Call(ctx, target, request)
 	outcome.Took = time.Since(a.began)
 	result := &outcome.Result
@@ -21,7 +21,7 @@ func (a *attempt) runCall(ctx context.Context, target providers.Target, request 
 	// A frame that is lost shows at the front as a gap or a silence, and is dealt with there.
 	switch {
 	case result.Failure == nil:
-		_ = out.send(result.Body, true)
+		_ = out.send(a.labelled(result.Body), true)
 	case result.Committed:
 		// Part of this answer has gone out, so no other may follow it.
 		reason := result.Failure.Message
@@ -58,7 +58,7 @@ func (f *frames) publish(frame fleet.Frame) error {
 	t := f.attempt.ticket
 	frame.Call, frame.Ticket, frame.Offset = t.Spec.ID, t.ID, f.offset
 	if f.offset == 0 {
-		frame.Served = &fleet.Served{Model: t.Model, Attempts: t.Attempt, Waited: max(0, f.attempt.began.Sub(t.Spec.Created.Time()))}
+		frame.Served = &fleet.Served{Model: t.Model, Attempts: t.Attempt, Steps: t.Steps, Waited: max(0, f.attempt.began.Sub(t.Spec.Created.Time()))}
 	}
 	f.offset += len(frame.Data)
 	return fleet.Send(f.attempt.worker.NATS, f.subject, &frame)

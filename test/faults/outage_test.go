@@ -101,6 +101,20 @@ func TestOpenBreakerRefusesALiveCallAtOnce(t *testing.T) {
 	}
 }
 
+func TestTemplateAnswersALiveCallWhenEveryModelIsDown(t *testing.T) {
+	t.Parallel()
+	for _, m := range []mode{asCall, asStream} {
+		r := newRig(t, m, setup{sim: always(sim.Overloaded), route: "degrade: {template: {text: Back soon.}}", settings: touchy})
+		r.second.Inject(sim.Fault{Kind: sim.Overloaded})
+		for range 2 { // as the breakers open, and once they have
+			if a := r.ask("chat", "Hello"); a.Status != http.StatusOK || a.text != "Back soon." || a.model != "weir-template" || a.Header.Get("Weir-Degraded") != "template" {
+				t.Errorf("got %d %v %s", a.Status, a.Header, a.Body)
+			}
+		}
+		r.wantCalls(1, 1)
+	}
+}
+
 func TestJobThatAloneGets503Ends(t *testing.T) {
 	t.Parallel()
 	// The two models share an account, so the provider is seen to answer others.

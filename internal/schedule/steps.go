@@ -1,0 +1,194 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+	"github.com/weir/weir/providers"
+)
+
+// relief is the state of a route that has steps.
+type relief struct {
+	// A detour is a line of its own for one smaller model, with the route's other models behind it in
+	// case that fails. So work that is sent there waits for nothing that stays, and the reverse.
+	detours []*route
+	gauge   degrade.Gauge
+	health  degrade.Health // as of the last review
+}
+
+// loadSteps sets up a route's steps, if it has any, and gives its detours.
+func (s *Scheduler) loadSteps(r *route) []*route {
+	if r.Degrade == (degrade.Policy{}) {
+		return nil
+	}
+	r.relief, s.overflow.routes = &relief{}, append(s.overflow.routes, r)
+	if r.Degrade.Model == nil {
+		return nil
+	}
+	var smaller []*model
+	for _, name := range r.Degrade.Model.Use {
+		smaller = append(smaller, s.model(name))
+	}
+	for i := range smaller {
+		detour := &route{
+			Route: config.Route{Name: r.Name, MaxCostRatio: r.MaxCostRatio}, home: r,
+			lane: r.Name + "\x00" + strconv.Itoa(i), models: slices.Concat(smaller[i:], smaller[:i], r.models),
+		}
+		s.detours[detour.lane], r.relief.detours = detour, append(r.relief.detours, detour)
+	}
+	return r.relief.detours
+}
+
+// record takes in how a route's own model answered. Latency is what a person waits through, so it is
+// taken from interactive work alone, and not from a model that was asked to think.
+func (r *relief) record(now time.Time, e *Entry, o *fleet.Outcome) {
+	if r == nil || o.Declined {
+		return
+	}
+	var latency time.Duration
+	f := o.Result.Failure
+	if e.Spec.Tier == priority.Interactive && !e.needs().Has(providers.Reasoning) && (f == nil || f.Class == providers.Timeout) {
+		if latency = o.Took; e.needs().Has(providers.Stream) {
+			latency = cmp.Or(o.Result.FirstToken, o.Took)
+		}
+	}
+	r.gauge.Record(now, latency, f != nil && throttled(f))
+}
+
+func (s *Scheduler) routeOf(e *Entry) *route {
+	if e.detour != nil {
+		return e.detour
+	}
+	return s.route(e.Spec.Route)
+}
+
+// on gives a stand-in for e in the line of r, good only for forecasts.
+func (e *Entry) on(r *route) *Entry {
+	probe := &Entry{Spec: e.Spec, caller: e.caller, past: e.past}
+	probe.Spec.Route = r.lane
+	return probe
+}
+
+// routed is e as a forecast must see it.
+func (e *Entry) routed() *Entry {
+	if e.detour == nil {
+		return e
+	}
+	return e.on(e.detour)
+}
+
+func (a *attempt) steps() (steps degrade.Steps) {
+	if a.route != a.route.home && !slices.Contains(a.route.home.models, a.model) {
+		steps = degrade.Model
+	}
+	if a.entry.trimmed {
+		steps |= degrade.Feature
+	}
+	return steps
+}
+
+// takesCanned reports whether e is a job that gets a canned answer in place of err. A live call's is
+// up to its front, which can give it even with no leader.
+func (e *Entry) takesCanned(err *jobs.Error) bool {
+	return e.caller == nil && e.Spec.Degrade.Has(degrade.Canned) && intake.Overloaded(err)
+}
+
+// welcome takes the steps that new work needs, and says why it is not to wait, if it is not.
+func (s *Scheduler) welcome(now time.Time, e *Entry) *jobs.Error {
+	if e.Spec.Degrade == degrade.None {
+		return s.hopeless(now, e)
+	}
+	r := s.route(e.Spec.Route)
+	divert := s.relieve(now, e, r, e.Spec.Degrade, nil)
+	refusal := s.hopeless(now, e.routed())
+	// One caller with little patience says nothing of the route.
+	if refusal != nil && refusal.Code == jobs.CodeWaitTooLong && refusal.Wait.Expected() > degrade.LongWait && !e.Spec.Degrade.Has(degrade.Async) {
+		if step := e.Spec.Degrade.LastResort(); step != degrade.None {
+			r.ladder.Engage(now, step)
+		}
+	}
+	return cmp.Or(refusal, divert)
+}
+
+// relieve decides among the allowed steps, and gives e its detour and its trimmed measure. ahead is
+// nil for new work. A step that takes e out of the queue comes back as a refusal, for whoever ends e to
+// turn into a job or a canned answer.
+func (s *Scheduler) relieve(now time.Time, e *Entry, r *route, allowed degrade.Steps, ahead *priority.Ahead) *jobs.Error {
+	line, p := s.lineOf(now, e.on(r), ahead, allowed)
+	signals := degrade.Signals{Line: line, AsyncAfter: e.Spec.AsyncAfter}
+	if ahead != nil {
+		signals.Waited = now.Sub(e.Spec.Created.Time())
+	}
+	if e.past != nil {
+		signals.Wait = max(signals.Wait, e.past.notBefore.Sub(now))
+	}
+	var detour *route
+	if r.relief != nil {
+		signals.Health = r.relief.health
+		if allowed.Has(degrade.Model) && (signals.Wait > 0 || signals.Down) {
+			detour, signals.Smaller = s.bestDetour(now, e, r, allowed)
+		}
+	}
+	taken := r.home.ladder.Decide(now, allowed, signals)
+	if taken.Has(degrade.Async | degrade.Canned) {
+		refusal := jobs.Errorf(jobs.CodeWaitTooLong, "route %s has more work than it can start soon; send this again later", r.Name)
+		refusal.Wait = p.wait()
+		return refusal
+	}
+	if taken.Has(degrade.Model) {
+		e.detour = detour
+	}
+	if taken.Has(degrade.Feature) {
+		e.Spec.Measure, e.trimmed = *e.Spec.Trimmed, true
+	}
+	return nil
+}
+
+// lineOf is the wait of a stand-in from Entry.on, which it may change.
+func (s *Scheduler) lineOf(now time.Time, probe *Entry, ahead *priority.Ahead, allowed degrade.Steps) (degrade.Line, prospect) {
+	if ahead == nil {
+		ahead = new(s.aheadOfNew(now, probe))
+	}
+	ahead.Arriving = budget.Load{} // what has not come yet is no ground for a lesser answer
+	p := s.forecast(now, probe, ahead)
+	line := degrade.Line{
+		Wait: p.expected, Depth: max(0, ahead.Position-1), Rigid: true,
+		Down:     p.blocked == jobs.ProviderDown || p.blocked == jobs.KeyRefused || p.blocked == jobs.CreditExhausted,
+		Personal: p.scope == budget.Tenant || p.scope == budget.User || p.scope == budget.Session,
+	}
+	if allowed.Has(degrade.Feature) && p.expected > 0 {
+		probe.Spec.Measure = *probe.Spec.Trimmed
+		line.Rigid = s.forecast(now, probe, ahead).expected >= p.expected
+	}
+	return line, p
+}
+
+// bestDetour is to the first smaller model whose own line is within the step's trigger, or else to the
+// one with the shortest. It is nil if none can serve e.
+func (s *Scheduler) bestDetour(now time.Time, e *Entry, r *route, allowed degrade.Steps) (best *route, shortest *degrade.Line) {
+	if r.relief == nil {
+		return nil, nil // the job was stored under another config
+	}
+	for _, detour := range r.relief.detours {
+		if m := detour.models[0]; s.unfit(e, detour, m) != nil || m.outage(now).blocked != "" {
+			continue
+		}
+		line, _ := s.lineOf(now, e.on(detour), nil, allowed)
+		if best == nil || line.Wait < shortest.Wait {
+			best, shortest = detour, &line
+		}
+		if r.ladder.Bears(degrade.Model, line.Wait) {
+			break
+		}
+	}
+	return best, shortest
+}
