@@ -46,7 +46,7 @@ func measureOverload(s *site, h shape) ([]string, error) {
 		return nil, err
 	}
 	span, pool := s.overloadSpan(), s.trace.tasks("job", s.rows, false)
-	offered := int(overloadFactor * s.trace.perSecond(sim.UpFront, "tpm", sharedTPM) * span.Seconds())
+	offered := int(overloadFactor * s.trace.perSecond(sim.UpFront, "tpm") * span.Seconds())
 
 	var mu sync.Mutex
 	var refusals []time.Duration

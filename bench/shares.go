@@ -58,7 +58,7 @@ func tokensBetween(tasks []task, called map[string]time.Time, from, until time.T
 }
 
 func measureWeights(s *site, h shape) ([]string, error) {
-	perSecond := s.trace.perSecond(sim.OnUsage, "tpm", sharedTPM)
+	perSecond := s.trace.perSecond(sim.OnUsage, "tpm")
 	rows, weights := &supply{trace: s.trace}, []float64{0.5, 0.25, 0.25}
 	// Enough for the measurement, and for the time that the rest take to submit.
 	quarter := int(perSecond * (1.3*s.duration.Seconds() + 60) / 4)
@@ -110,7 +110,7 @@ func measureWeights(s *site, h shape) ([]string, error) {
 }
 
 func measureGuarantee(s *site, h shape) ([]string, error) {
-	perSecond := s.trace.perSecond(sim.OnUsage, "tpm", sharedTPM)
+	perSecond := s.trace.perSecond(sim.OnUsage, "tpm")
 	rows, span := &supply{trace: s.trace}, settling+s.duration
 	config := tenantsYAML("", "") + fmt.Sprintf("priorities: {batch: {min_share: %g}}\n", batchShare)
 	d, provider, err := s.deployTenants(h, sharedProvider(int(perSecond*(300+2*span.Seconds()))), config)

@@ -138,10 +138,10 @@ func (s *supply) take(n int, scale float64) []task {
 	return trace{sizes: sizes}.tasks(prefix, n, false)
 }
 
-// perSecond is how many of the trace's first requests a second use a limit a minute.
-func (t trace) perSecond(rule sim.Charging, limit string, amount int) float64 {
+// perSecond is how many of the trace's first requests a second use a limit of sharedTPM.
+func (t trace) perSecond(rule sim.Charging, limit string) float64 {
 	const sample = 4000
-	return float64(amount) / 60 / (price(rule, t.tasks("sample", sample, false))[limit] / sample)
+	return sharedTPM / 60.0 / (price(rule, t.tasks("sample", sample, false))[limit] / sample)
 }
 
 // spendBucket floods t0's standard tier, and returns once the provider's opening bucket has gone.

@@ -67,10 +67,10 @@ type promised struct {
 }
 
 func (c waitCase) measure(s *site, h shape) ([]string, error) {
-	perSecond := s.trace.perSecond(sim.UpFront, "tpm", sharedTPM)
+	perSecond := s.trace.perSecond(sim.UpFront, "tpm")
 	cfg := sim.Config{Limits: sim.Limits{TPM: sharedTPM}, Latency: usualLatency(), Record: int(perSecond * (300 + 4*s.duration.Seconds()))}
 	if c.outputBinds {
-		cfg.Type, cfg.Limits = sim.Anthropic, sim.Limits{OTPM: int(sharedTPM * perSecond / s.trace.perSecond(sim.OnUsage, "otpm", sharedTPM))}
+		cfg.Type, cfg.Limits = sim.Anthropic, sim.Limits{OTPM: int(sharedTPM * perSecond / s.trace.perSecond(sim.OnUsage, "otpm"))}
 	}
 	d, provider, err := s.deployTenants(h, cfg, tenantsYAML(make([]string, 2+joiners)...))
 	if err != nil {

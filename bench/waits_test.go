@@ -10,8 +10,8 @@ import (
 func TestOnlyLongWaitsAreScored(t *testing.T) {
 	now := time.Now()
 	told, called := map[string]promised{}, map[string]time.Time{}
-	for id, seconds := range map[string]time.Duration{"short": 2, "early": 8, "right": 10, "late": 20} {
-		told[id], called[id] = promised{now, jobs.Wait{ExpectedSeconds: 10, AtMostSeconds: 12}}, now.Add(seconds*time.Second)
+	for id, seconds := range map[string]int{"short": 2, "early": 8, "right": 10, "late": 20} {
+		told[id], called[id] = promised{now, jobs.Wait{ExpectedSeconds: 10, AtMostSeconds: 12}}, now.Add(time.Duration(seconds)*time.Second)
 	}
 	if got, want := scoreWaits(told, called), (waitScore{waits: 3, longest: 20 * time.Second, median: 0.25, p90: 0.5, held: 2.0 / 3}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)

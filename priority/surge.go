@@ -25,12 +25,12 @@ type surgeMeter struct {
 }
 
 func (m *surgeMeter) advance(now time.Time) {
-	if n := now.Sub(m.newest) / binWidth; n >= bins {
+	if n := int64(now.Sub(m.newest) / binWidth); n >= bins {
 		m.tokens, m.newest = [bins]float64{}, now
 	} else if n > 0 {
 		copy(m.tokens[n:], m.tokens[:])
 		clear(m.tokens[:n])
-		m.newest = m.newest.Add(n * binWidth)
+		m.newest = m.newest.Add(time.Duration(n) * binWidth)
 	}
 }
 

@@ -34,9 +34,9 @@ type scenario struct {
 	provider    sim.Config // default: OpenAI's, limited to tpm
 	maxTokens   int
 	streams     []stream
-	seconds     time.Duration // default 150
-	limit       string        // that most waits name
-	median, p90 float64       // the greatest errors; a p90 of 0 leaves it and at_most_seconds unjudged
+	seconds     int     // default 150
+	limit       string  // that most waits name
+	median, p90 float64 // the greatest errors; a p90 of 0 leaves it and at_most_seconds unjudged
 }
 
 func standard(tenant string, load float64) stream {
@@ -142,7 +142,7 @@ func (s scenario) check(t *testing.T, prepare func(*loop)) {
 		s.provider.Limits.TPM = tpm
 	}
 	withLoop(t, cmp.Or(s.config, setup("tpm: 2000000", "")), s.provider, func(l *loop) {
-		d := cmp.Or(s.seconds, 150) * time.Second
+		d := time.Duration(cmp.Or(s.seconds, 150)) * time.Second
 		l.maxTokens = s.maxTokens
 		prepare(l)
 		for _, stream := range s.streams {
