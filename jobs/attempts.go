@@ -31,11 +31,10 @@ func (s *Store) Journal(ctx context.Context, entries []Attempts) error {
 // ScanJournal visits the journal's entries, oldest first. It may hold some of jobs that have ended.
 func (s *Store) ScanJournal(ctx context.Context, visit func(Attempts)) error {
 	return s.scan(ctx, s.attempts, scan{}, func(_ *jetstream.MsgMetadata, msg jetstream.Msg) error {
-		a, err := decodeHeader[Attempts](msg.Headers().Get(recordHeader))
-		if err == nil {
+		if a, err := decodeHeader[Attempts](msg.Headers().Get(recordHeader)); err == nil { // else it is not Weir's
 			visit(a)
 		}
-		return err
+		return nil
 	})
 }
 

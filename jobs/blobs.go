@@ -77,3 +77,7 @@ func (s *Store) deleteBlob(ctx context.Context, bucket jetstream.ObjectStore, bu
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+bucketName+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
 }
+
+func (s *Store) blobMeta(name string) jetstream.ObjectMeta {
+	return jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.MaxInline())}}
+}

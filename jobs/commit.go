@@ -106,3 +106,10 @@ func wrongSequence(err error) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceConstant)
 }
+
+// NoRoom reports whether a write failed because the server's or the account's storage is used up.
+func NoRoom(err error) bool {
+	const accountResourcesExceeded, insufficientResources = 10002, 10023
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.ErrorCode == accountResourcesExceeded || api.ErrorCode == insufficientResources)
+}

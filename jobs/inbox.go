@@ -1,14 +1,21 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/priority"
 )
+
+const inboxPatience = 2 * time.Second
 
 // Published is a message that a producer published to an inbox, not yet checked.
 type Published struct {
@@ -26,15 +33,54 @@ func (p *Published) DefaultID() string {
 }
 
 // FollowInbox visits what a tier's inbox holds, then each new message, until ctx ends.
+//
+// The client library takes a message with no data and a Status header for one of the server's own, and
+// then asks for it again for ever. So whenever nothing comes, the next message is looked at directly.
 func (s *Store) FollowInbox(ctx context.Context, tier priority.Tier, visit func(Published)) error {
-	return s.scan(ctx, s.inboxes[tier], scan{bodies: true, follow: true}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
-		_, tenant := SplitSubject(msg.Subject())
-		visit(Published{
-			Seq: meta.Sequence.Stream, Tier: tier, Tenant: tenant, At: meta.Timestamp,
-			MsgID: msg.Headers().Get(jetstream.MsgIDHeader), Data: msg.Data(),
+	var seen atomic.Uint64
+	take := func(seq uint64, subject string, at time.Time, header nats.Header, data []byte) {
+		_, tenant := SplitSubject(subject)
+		visit(Published{Seq: seq, Tier: tier, Tenant: tenant, At: at, MsgID: header.Get(jetstream.MsgIDHeader), Data: data})
+		seen.Store(seq)
+	}
+	nextIfEmpty := func() *jetstream.RawStreamMsg {
+		msg, err := s.inboxes[tier].GetMsg(ctx, seen.Load()+1, jetstream.WithGetMsgSubject(PublishSubject(tier, "*")))
+		if err != nil || len(msg.Data) > 0 {
+			return nil
+		}
+		return msg
+	}
+	for {
+		following, stop := context.WithCancel(ctx)
+		var watchdog sync.WaitGroup
+		watchdog.Go(func() {
+			defer stop()
+			for {
+				before := seen.Load()
+				select {
+				case <-following.Done():
+					return
+				case <-time.After(inboxPatience):
+				}
+				if seen.Load() == before && nextIfEmpty() != nil {
+					return
+				}
+			}
 		})
-		return nil
-	})
+		err := s.scan(following, s.inboxes[tier], scan{from: seen.Load() + 1, bodies: true, follow: true}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
+			take(meta.Sequence.Stream, msg.Subject(), meta.Timestamp, msg.Headers(), msg.Data())
+			return nil
+		})
+		stop()
+		watchdog.Wait()
+		for msg := nextIfEmpty(); msg != nil; msg = nextIfEmpty() {
+			take(msg.Sequence, msg.Subject, msg.Time, msg.Header, nil)
+			err = nil
+		}
+		if ctx.Err() != nil || (err != nil && !errors.Is(err, context.Canceled)) {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
 }
 
 // TrimInbox deletes a tier's messages up to and including seq.

@@ -104,7 +104,7 @@ func (s *Store) ScanQueue(ctx context.Context, visit func(seq uint64, spec Spec)
 	return s.scan(ctx, s.queue, scan{}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
 		header := msg.Headers().Get(recordHeader)
 		if header == "" {
-			return nil // a fence
+			return nil // a fence, or not Weir's
 		}
 		spec, err := decodeHeader[Spec](header)
 		if err == nil {

@@ -4,30 +4,51 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const spendName = "spend"
+// Checkpoints keeps the leader's record of what quotas have spent, which grows with their number past the
+// size of a message. A write that fails can ruin the object that it replaces, so two take turns.
+// It is not safe for concurrent use.
+type Checkpoints struct {
+	store      *Store
+	next, last string
+}
 
-// PutSpend replaces the leader's checkpoint of what quotas have spent, which grows with their number
-// past the size of a message. A write that is cut short leaves the last one whole.
-func (s *Store) PutSpend(ctx context.Context, checkpoint []byte) error {
+// Checkpoints also gives the newest checkpoint that can be read, or nil when there is none.
+func (s *Store) Checkpoints(ctx context.Context) (*Checkpoints, []byte, error) {
+	c := &Checkpoints{store: s, next: "even", last: "odd"}
+	held, err := s.spend.List(ctx)
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, nil, err
+	}
+	slices.SortFunc(held, func(a, b *jetstream.ObjectInfo) int { return b.ModTime.Compare(a.ModTime) })
+	for i, info := range held {
+		read, cancel := context.WithTimeout(ctx, requestTimeout)
+		checkpoint, err := getBlob(read, s.spend, info.Name)
+		cancel()
+		if err == nil {
+			if info.Name == c.next {
+				c.next, c.last = c.last, c.next
+			}
+			return c, checkpoint, nil
+		}
+		if i > 0 || ctx.Err() != nil { // only the newest can have been ruined
+			return nil, nil, err
+		}
+	}
+	return c, nil, nil
+}
+
+// Put stores a checkpoint.
+func (c *Checkpoints) Put(ctx context.Context, checkpoint []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	_, err := s.spend.Put(ctx, s.blobMeta(spendName), bytes.NewReader(checkpoint))
-	return err
-}
-
-// Spend reads the last checkpoint, or gives nil when there is none.
-func (s *Store) Spend(ctx context.Context) ([]byte, error) {
-	checkpoint, err := getBlob(ctx, s.spend, spendName)
-	if errors.Is(err, ErrNotFound) {
-		return nil, nil
+	_, err := c.store.spend.Put(ctx, c.store.blobMeta(c.next), bytes.NewReader(checkpoint))
+	if err == nil {
+		c.next, c.last = c.last, c.next
 	}
-	return checkpoint, err
-}
-
-func (s *Store) blobMeta(name string) jetstream.ObjectMeta {
-	return jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.MaxInline())}}
+	return err
 }

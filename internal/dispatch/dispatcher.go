@@ -79,6 +79,9 @@ func (d *Dispatcher) campaign(ctx context.Context) {
 		if !errors.Is(err, context.Canceled) {
 			d.Log.Warn("not leading", "error", err)
 		}
+		if jobs.NoRoom(err) {
+			d.makeRoom(ctx)
+		}
 		pause(ctx, fleet.Pulse/4)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/internal/schedule"
+	"github.com/weir/weir/jobs"
 )
 
 // The keys of what one leader leaves for the next.
@@ -25,6 +26,7 @@ const (
 type saved struct {
 	roster []schedule.Member
 	swept  uint64 // every result up to this sequence has had its job deleted
+	spend  *jobs.Checkpoints
 	issued uint64 // tickets, as of the last checkpoint of spend
 	quiet  bool   // nothing was running then
 }
@@ -34,8 +36,8 @@ func (t *term) loadSaved(ctx context.Context) error {
 		return err
 	}
 	t.saved.quiet = true
-	checkpoint, err := t.Store.Spend(ctx)
-	if err == nil && checkpoint != nil {
+	spend, checkpoint, err := t.Store.Checkpoints(ctx)
+	if t.saved.spend = spend; checkpoint != nil {
 		t.read(func(now time.Time) { err = t.sched.Restore(now, checkpoint) })
 	}
 	return err
@@ -93,7 +95,7 @@ func (t *term) saveSpend(ctx context.Context) error {
 	if checkpoint == nil {
 		return nil
 	}
-	if err := t.Store.PutSpend(ctx, checkpoint); err != nil {
+	if err := t.saved.spend.Put(ctx, checkpoint); err != nil {
 		return fmt.Errorf("checkpoint spend: %w", err)
 	}
 	t.saved.issued, t.saved.quiet = issued, quiet

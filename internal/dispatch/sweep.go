@@ -77,14 +77,30 @@ func (t *term) countResults(ctx context.Context) error {
 		return err
 	}
 	t.read(func(time.Time) { t.sched.Keep(kept) })
-	cutoff := time.Now().Add(-t.Config.Retention)
-	if t.Collected != nil {
-		cutoff = t.Collected()
-	}
+	cutoff := t.cutoff()
 	if kept.Count == 0 || !kept.Oldest.Before(cutoff) {
 		return nil
 	}
 	return t.Store.ExpireResults(ctx, cutoff, t.saved.swept)
+}
+
+// cutoff is the time before which results are no longer kept.
+func (d *Dispatcher) cutoff() time.Time {
+	if d.Collected != nil {
+		return d.Collected()
+	}
+	return time.Now().Add(-d.Config.Retention)
+}
+
+// makeRoom deletes the results past their retention when NATS is too full for anyone to lead and do it.
+func (d *Dispatcher) makeRoom(ctx context.Context) {
+	var swept uint64
+	err := load(ctx, d.Store.State(), sweptKey, &swept)
+	if err == nil {
+		err = d.Store.ExpireResults(ctx, d.cutoff(), swept)
+	}
+	d.Log.Error("NATS has no room; give it more, or shorten retention, and set queue.max_bytes below what it has", "error", err)
+	pause(ctx, fleet.Pulse)
 }
 
 // deleteOrphans deletes the large bodies of submissions that died before their job was stored.

@@ -8,6 +8,7 @@ package spend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,11 +68,11 @@ func Open(ctx context.Context, nc *nats.Conn, replicas int) (*Log, error) {
 	for seq := max(state.FirstSeq, 1); seq <= l.last; seq++ {
 		var marks map[string]*mark
 		msg, err := l.stream.GetMsg(ctx, seq)
-		if err == nil {
-			err = cbor.Unmarshal(msg.Data, &marks)
-		}
-		if err != nil {
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, fmt.Errorf("read %s: %w", streamName, err)
+		}
+		if err != nil || cbor.Unmarshal(msg.Data, &marks) != nil {
+			continue // deleted, or not Weir's: any client can have a reply sent to this subject
 		}
 		for key, m := range marks {
 			m.level, l.marks[key] = m.Ceiling, m

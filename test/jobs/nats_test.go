@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
@@ -87,6 +88,21 @@ func TestEveryPublishedJobGetsAResult(t *testing.T) {
 	w.Worker()
 	result := next(t, results)
 	want(t, "the one good job", result.ID+" "+string(result.Status), "taken completed")
+}
+
+func TestEmptyMessageWithAStatusHeaderHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	w, _ := serve(t, "")
+	nc := w.Connect()
+	js, results := jetStream(t, nc), subscribe(t, nc, "weir.results.>")
+	for _, status := range []string{"draft", "409"} {
+		if _, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: "weir.jobs.batch.default", Header: nats.Header{"Status": {status}}}); err != nil {
+			t.Fatal(err)
+		}
+		publish(t, js, "weir.jobs.batch.default", weirtest.JobOf(hello()))
+		want(t, "the empty one", next(t, results).Status, jobs.Failed)
+		want(t, "the one behind it", next(t, results).Status, jobs.Completed)
+	}
 }
 
 func TestRequestAndReply(t *testing.T) {
