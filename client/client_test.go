@@ -18,9 +18,9 @@ import (
 
 func TestMain(m *testing.M) { weirtest.Main(m) }
 
-func cluster(t *testing.T, settings string) (*weirtest.Cluster, *client.Client) {
+func cluster(t *testing.T, yaml string) (*weirtest.Cluster, *client.Client) {
 	t.Parallel()
-	c := weirtest.NewCluster(t, weirtest.NewProvider(t, sim.Config{}).Config(settings))
+	c := weirtest.NewCluster(t, weirtest.NewProvider(t, sim.Config{}).Config("")+yaml)
 	weir, err := client.New(c.Connect(), "default")
 	if err != nil {
 		t.Fatal(err)
