@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -126,6 +127,10 @@ func (s *Store) Result(ctx context.Context, tenant, id string) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("read the result of %s: %w", id, err)
 	}
+	if msg.Header.Get(recordHeader) == "" {
+		// Any client can have a reply sent to a stream's subject. Left here, it would keep the real result out.
+		return Result{}, cmp.Or(deleteMsg(ctx, s.results, msg.Sequence), ErrNotFound)
+	}
 	return resultOf(msg.Sequence, msg.Subject, msg.Header, msg.Data)
 }
 
@@ -157,7 +162,7 @@ func (s *Store) scanResults(ctx context.Context, sc scan, visit func(Result) boo
 		if err == nil && !visit(r) {
 			return errStop
 		}
-		return err
+		return nil // one that cannot be read is a stray; see Result
 	})
 }
 

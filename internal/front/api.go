@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,6 +17,10 @@ const maxAPIRequests = 8192
 
 // onAPI serves weir.api.<tenant>.<verb>, with the same JSON as HTTP.
 func (f *Front) onAPI(msg *nats.Msg) {
+	// The answer goes out under Weir's own permissions, so it must not be aimed at Weir's or the server's subjects.
+	if strings.HasPrefix(msg.Reply, "weir.") || strings.HasPrefix(msg.Reply, "$") {
+		return
+	}
 	select {
 	case f.apiSlots <- struct{}{}:
 	default:

@@ -34,6 +34,11 @@ func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger
 			return "", err
 		}
 		n.onClose(server.close)
+		// With the store full, not even a result could be written, so new jobs are refused well before.
+		if room := config.Size(server.JetStreamConfig().MaxStore / 2); room < cfg.Queue.MaxBytes {
+			log.Info("queue.max_bytes is lowered to fit the disk", "bytes", room)
+			cfg.Queue.MaxBytes = room
+		}
 		seat, options = server.seat, append(options, nats.InProcessServer(server))
 	}
 	if cfg.NATS.Creds != "" {

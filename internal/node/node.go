@@ -58,7 +58,8 @@ func Start(ctx context.Context, opt Options) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context, opt Options) error {
-	cfg := opt.Config
+	cfg := new(*opt.Config) // connect may change it
+	opt.Config = cfg
 	seat, err := n.connect(ctx, cfg, opt.Log)
 	if err != nil {
 		return err

@@ -105,6 +105,24 @@ func TestEmptyMessageWithAStatusHeaderHoldsUpNothing(t *testing.T) {
 	}
 }
 
+func TestStrayRepliesHarmNothing(t *testing.T) {
+	t.Parallel()
+	w, _ := stalled(t, "")
+	nc := w.Connect()
+	js := jetStream(t, nc)
+	w.Submit(hello(), `"id":"a"`)
+	for _, subject := range []string{"weir.store.results.default.a", "weir.store.attempts.1", "weir.store.queue.x"} {
+		if err := nc.PublishRequest("weir.jobs.batch.default", subject, []byte("{}")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	weirtest.Eventually(t, "the strays are stored", func() bool { return stored(t, js, "WEIR_ATTEMPTS") == 1 && stored(t, js, jobs.ResultsStream) == 4 })
+	w.Stop(0)
+	w.Worker()
+	job := w.Dispatcher().Await("a")
+	want(t, "status", job.Status, jobs.Completed)
+}
+
 func TestRequestAndReply(t *testing.T) {
 	t.Parallel()
 	w, _ := stalled(t, "")
