@@ -75,7 +75,7 @@ func (l *Ladder) Bears(step Steps, wait time.Duration) bool {
 // it leave, and is passed over if it would not help. A canned step comes alone.
 func (l *Ladder) Decide(now time.Time, allowed Steps, s Signals) (taken Steps) {
 	over := func(step Steps) bool { return allowed.Has(step) && l.rung(step).overflows(now, &s) }
-	if s.Smaller != nil && !s.Smaller.Down && over(Model) && (s.Down || s.Smaller.Wait < s.Wait) {
+	if s.Smaller != nil && !s.Smaller.Down && over(Model) && (s.Down || s.Smaller.Wait == 0 || s.Smaller.Wait < s.Wait) {
 		taken, s.Line, s.Health = Model, *s.Smaller, Health{}
 	}
 	if !s.Down && allowed.Has(Feature) {

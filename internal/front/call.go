@@ -165,11 +165,11 @@ func (c *call) end(err *jobs.Error, withdraw bool) {
 	if c.ended || c.deferring {
 		return
 	}
-	if withdraw {
-		c.front.spawn(c.withdraw)
-	}
 	if err == nil || c.readers == 0 || !c.soften(err) {
 		c.settle(err, err == nil)
+	}
+	if withdraw {
+		c.front.spawn(c.withdraw)
 	}
 }
 

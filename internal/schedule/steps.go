@@ -134,7 +134,7 @@ func (s *Scheduler) relieve(now time.Time, e *Entry, r *route, allowed degrade.S
 	var detour *route
 	if r.relief != nil {
 		signals.Health = r.relief.health
-		if allowed.Has(degrade.Model) && (signals.Wait > 0 || signals.Down) {
+		if allowed.Has(degrade.Model) && (signals.Down || waitsForModel(now, r, p, signals.Wait)) {
 			detour, signals.Smaller = s.bestDetour(now, e, r, allowed)
 		}
 	}
@@ -151,6 +151,16 @@ func (s *Scheduler) relieve(now time.Time, e *Entry, r *route, allowed degrade.S
 		e.Spec.Measure, e.trimmed = *e.Spec.Trimmed, true
 	}
 	return nil
+}
+
+// waitsForModel reports whether another model could help: it is no way round a quota of Weir's own, or
+// a want of workers. A forecast knows nothing of a backoff, which is in wait, or of a breaker's ramp.
+func waitsForModel(now time.Time, r *route, p prospect, wait time.Duration) bool {
+	if p.blocked != "" || p.expected > 0 {
+		return p.blocked == "" && p.scope == budget.Model
+	}
+	_, _, ready := r.models[0].ready(now)
+	return wait > 0 || !ready
 }
 
 // lineOf is the wait of a stand-in from Entry.on, which it may change.

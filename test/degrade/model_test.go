@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -72,6 +73,32 @@ func TestASmallerModelThatCannotHoldTheRequestIsNotUsed(t *testing.T) {
 	r := setup{big: oneADay, small: "context_window: 100", steps: smaller + template}.start(t)
 	r.want(r.call(hello()), "big")
 	r.want(r.call(weirtest.Chat("chat", sim.Prompt(500, 5))), "weir-template", "template")
+}
+
+func TestASmallerModelIsNoWayRoundATenantsOwnLimit(t *testing.T) {
+	r := setup{big: "limits: {rpm: 60000}", steps: "model: {use: [small], when: {wait: 500ms}}", more: "tenants: {acme: {key: acme-key, limits: {rps: 1}}}"}.start(t)
+	r.Client = r.As("acme-key")
+	r.want(r.call(hello()), "big") // an account paces its first calls, which is a wait for the model
+	var calls sync.WaitGroup
+	for range 3 {
+		calls.Go(func() { r.want(r.call(hello()), "big") })
+	}
+	calls.Wait()
+}
+
+func TestAFleetDegradesAndDefersThroughADispatcherThatDoesNotLead(t *testing.T) {
+	t.Parallel()
+	provider := weirtest.NewProvider(t, sim.Config{})
+	cluster := weirtest.NewFleet(t, setup{big: "limits: {rpm: 1}", steps: smaller + template}.yaml(provider))
+	cluster.Dispatcher()
+	cluster.Worker()
+	r := rig{cluster.Dispatcher(), t, provider}
+	r.want(r.call(hello()), "big")
+	r.want(r.call(hello(streamed)), "small", "model")
+	job := r.Job(r.call(hello(), "Prefer", "respond-async", "Weir-Degrade", "none"), http.StatusAccepted)
+	if got := r.Do(http.MethodGet, "/v1/jobs/"+job.ID, ""); got.Get("status").Str != string(jobs.Queued) {
+		t.Errorf("got %s", got.Body)
+	}
 }
 
 const feature = "feature: {drop_tools: true, keep_turns: 1, max_tokens: 20, when: {wait: 2s}}"
