@@ -161,13 +161,15 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 			MaxBytes: inboxBytes, MaxMsgsPerSubject: inboxPerTenant, DiscardNewPerSubject: true,
 		})
 	}
-	s.queue = stream(jetstream.StreamConfig{Name: queueStream, Subjects: []string{queuePrefix + ">"}, AllowAtomicPublish: true})
+	// A direct read is much cheaper, but a replica could answer it without the latest write.
+	direct := opt.Replicas == 1
+	s.queue = stream(jetstream.StreamConfig{Name: queueStream, Subjects: []string{queuePrefix + ">"}, AllowAtomicPublish: true, AllowDirect: direct})
 	s.attempts = stream(jetstream.StreamConfig{Name: attemptsStream, Subjects: []string{attemptsPrefix + "*"}, AllowAtomicPublish: true})
 	// Results are written under a private subject and republished once stored, so that a subscriber
 	// never sees one that was refused. They have no MaxAge: see ExpireResults.
 	public := ResultSubject("*", "*")
 	s.results = stream(jetstream.StreamConfig{
-		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true,
+		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true, AllowDirect: direct,
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*.*", Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 	})

@@ -3,12 +3,12 @@
 #
 #   MODEL=gpt-4o-mini sh examples/curl/job.sh
 #
-# WEIR_KEY is needed once the config has tenants.
+# WEIR_API_KEY is needed once the config has tenants.
 set -eu
 url=${WEIR_URL:-http://127.0.0.1:8080}
 id=curl-$(date +%s)-$$
 
-weir() { curl --silent --show-error --fail-with-body --header "Authorization: Bearer ${WEIR_KEY:-}" "$@"; }
+weir() { curl --silent --show-error --fail-with-body --header "Authorization: Bearer ${WEIR_API_KEY:-}" "$@"; }
 
 # With an id of your own, a submission is safe to repeat. The answer has the expected wait.
 weir "$url/v1/jobs" --header 'Content-Type: application/json' --data @- <<JSON

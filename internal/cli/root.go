@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
@@ -45,6 +47,7 @@ func Worker() int {
 
 func execute(root *cobra.Command) int {
 	root.PersistentFlags().StringP("config", "c", "weir.yaml", "config `file`")
+	logging.Disable() // the leader says once that Redis is away; its client would say so at each try
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
@@ -63,6 +66,14 @@ func execute(root *cobra.Command) int {
 		fmt.Fprintf(root.ErrOrStderr(), "%s: %v\n", root.Name(), exit.err)
 	}
 	return exit.code
+}
+
+// oneArg names what is missing, as the command's usage line does.
+func oneArg(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 {
+		return nil
+	}
+	return fmt.Errorf("give one %s, as in: %s", strings.Fields(cmd.Use)[1], cmd.UseLine())
 }
 
 func loadConfig(cmd *cobra.Command, role config.Role) (*config.Config, error) {

@@ -36,7 +36,7 @@ Exit codes: 0 every line succeeded, 1 some failed, 2 could not start, 3 stopped 
 		Example: `  weir run requests.jsonl --dry-run
   weir run requests.jsonl -o results.jsonl --max-usd 20 --price 0.15,0.60
   weir run requests.jsonl -o results.jsonl --server http://127.0.0.1:8080`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			o.Input, o.Key = args[0], cmp.Or(o.Key, os.Getenv("WEIR_API_KEY"))
 			switch {
@@ -52,10 +52,13 @@ Exit codes: 0 every line succeeded, 1 some failed, 2 could not start, 3 stopped 
 				}
 			}
 			// A dry run, or a cap on a server's run, reads limits and prices from a config but needs no key.
-			if o.Server == "" && !dry || hasConfigFile(cmd) && (dry || o.MaxUSD > 0 && o.Price == nil) {
-				if o.Config, err = loadConfig(cmd, config.RoleRun); err != nil {
-					return err
-				}
+			if o.Server == "" && !dry {
+				o.Config, err = loadConfig(cmd, config.RoleRun)
+			} else if hasConfigFile(cmd) && (dry || o.MaxUSD > 0 && o.Price == nil) {
+				o.Config, err = loadConfig(cmd, config.RoleEstimate)
+			}
+			if err != nil {
+				return err
 			}
 			if !dry {
 				return runFile(cmd, o)

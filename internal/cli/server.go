@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/httpapi"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -67,8 +68,9 @@ func serve(ctx context.Context, address string, opt node.Options) error {
 	if err != nil {
 		return err
 	}
+	gate := httpapi.NewGate(n.Handler())
 	server := &http.Server{
-		Handler: n.Handler(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: gate, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(opt.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
@@ -87,7 +89,7 @@ func serve(ctx context.Context, address string, opt node.Options) error {
 	drain, cancel := context.WithTimeout(drain, opt.Config.Shutdown.Drain)
 	defer cancel()
 	n.Drain()
-	_ = server.Shutdown(drain) // calls that outlast the drain are failed by Close
+	gate.Shut(drain) // calls that outlast the drain are failed by Close
 	n.Close(drain)
 	// Long enough for those calls to be told why.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

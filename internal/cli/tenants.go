@@ -28,16 +28,21 @@ func tenantsCommand() *cobra.Command {
 	a.addFlags(root)
 	root.AddCommand(&cobra.Command{Use: "list", Short: "List the tenants", Args: cobra.NoArgs, RunE: list})
 
+	var shownUser string
 	// verb adds a command on one tenant. In path, NAME stands for it.
 	verb := func(use, short, method, path string, body func(cmd *cobra.Command, name string) ([]byte, error)) *cobra.Command {
-		cmd := &cobra.Command{Use: use + " NAME", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) (err error) {
+		cmd := &cobra.Command{Use: use + " NAME", Short: short, Args: oneArg, RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var data []byte
 			if body != nil {
 				if data, err = body(cmd, args[0]); err != nil {
 					return err
 				}
 			}
-			return callAdmin(a, cmd, method, strings.Replace(path, "NAME", url.PathEscape(args[0]), 1), data, printTenant)
+			target := strings.Replace(path, "NAME", url.PathEscape(args[0]), 1)
+			if shownUser != "" {
+				target += "?user=" + url.QueryEscape(shownUser)
+			}
+			return callAdmin(a, cmd, method, target, data, printTenant)
 		}}
 		root.AddCommand(cmd)
 		return cmd
@@ -45,7 +50,7 @@ func tenantsCommand() *cobra.Command {
 	var settings tenantSettings
 	settings.addFlags(verb("create", "Create a tenant and print its key", http.MethodPost, "/tenants", settings.patch))
 	settings.addFlags(verb("change", "Change the settings that are given", http.MethodPatch, "/tenants/NAME", settings.patch))
-	verb("show", "Show a tenant", http.MethodGet, "/tenants/NAME", nil)
+	verb("show", "Show a tenant", http.MethodGet, "/tenants/NAME", nil).Flags().StringVar(&shownUser, "user", "", "say whether this `user` of it is suspended")
 	verb("delete", "Delete a tenant and fail its unfinished work", http.MethodDelete, "/tenants/NAME", nil)
 
 	var rotation httpapi.Rotation
@@ -98,7 +103,10 @@ func (s *tenantSettings) patch(cmd *cobra.Command, name string) ([]byte, error) 
 		if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 			return nil, fmt.Errorf("--limits: %s is %q; give a number, as in rpm=60", key, text)
 		}
-		limits[strings.TrimSpace(key)] = n
+		if key = strings.TrimSpace(key); n != math.Trunc(n) && !strings.HasPrefix(key, "usd_") {
+			return nil, fmt.Errorf("--limits: %s is %q; give a whole number", key, text)
+		}
+		limits[key] = n
 	}
 	return json.Marshal(struct {
 		Name           string             `json:"name"`

@@ -65,11 +65,11 @@ func webhooksCommand() *cobra.Command {
 
 	printSecret := func(out io.Writer, s outbox.Secret) { fmt.Fprintln(out, s.Secret) }
 	secretPath := func(name string) string { return "/tenants/" + url.PathEscape(name) + "/webhook-secret" }
-	secret := &cobra.Command{Use: "secret TENANT", Short: "Print the secret that Weir made for a tenant", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	secret := &cobra.Command{Use: "secret TENANT", Short: "Print the secret that Weir made for a tenant", Args: oneArg, RunE: func(cmd *cobra.Command, args []string) error {
 		return callAdmin(a, cmd, http.MethodGet, secretPath(args[0]), nil, printSecret)
 	}}
 	var rotation httpapi.Rotation
-	rotate := &cobra.Command{Use: "rotate TENANT", Short: "Replace that secret and print the new one", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	rotate := &cobra.Command{Use: "rotate TENANT", Short: "Replace that secret and print the new one", Args: oneArg, RunE: func(cmd *cobra.Command, args []string) error {
 		body, _ := json.Marshal(rotation) // holds only a duration
 		return callAdmin(a, cmd, http.MethodPost, secretPath(args[0])+"/rotate", body, printSecret)
 	}}

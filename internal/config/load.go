@@ -17,6 +17,7 @@ const (
 	RoleDispatcher Role = "dispatcher" // gets no provider secrets; needs nats.url and redis.url
 	RoleWorker     Role = "worker"     // gets no tenant keys, admin key or redis.url; needs nats.url
 	RoleRun        Role = "run"        // gets provider secrets and redis.url: no tenants, listen or NATS
+	RoleEstimate   Role = "estimate"   // reads limits and prices, and gets no secrets
 )
 
 // Load reads the config file at path. If there is none and the user did not

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -57,7 +58,11 @@ func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Erro
 	if len(bytes.TrimSpace(msg.Data)) > 0 {
 		dec := json.NewDecoder(bytes.NewReader(msg.Data))
 		dec.DisallowUnknownFields()
-		if err := dec.Decode(&args); err != nil {
+		err := dec.Decode(&args)
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+			field := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]
+			return nil, jobs.Errorf(jobs.CodeInvalidRequest, "%q cannot be a JSON %.20s; tokens is a whole number, and the others are strings", field, mismatch.Value)
+		} else if err != nil {
 			return nil, jobs.Errorf(jobs.CodeInvalidRequest, `%.40s takes a JSON object such as {"id": "..."} or {"model": "..."}: %.200s`, verb, err.Error())
 		}
 	}

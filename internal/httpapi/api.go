@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,10 +63,24 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 		mux.Handle(pages.Pattern, pages.Handler(links, f.Whole))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if allowed := methodsFor(mux, r); allowed != "" {
+			w.Header().Set("Allow", allowed)
+			writeError(w, providers.Chat, jobs.Errorf(jobs.CodeInvalidRequest, "%.200q takes %s, not %.10s", r.URL.Path, allowed, r.Method).WithStatus(http.StatusMethodNotAllowed))
+			return
+		}
 		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeNotFound,
 			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, and jobs go to POST /v1/jobs", r.Method, r.URL.Path))
 	})
 	return mux
+}
+
+// methodsFor lists the methods with which mux would have a handler for r's path.
+func methodsFor(mux *http.ServeMux, r *http.Request) string {
+	methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete}, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+		return pattern == "/"
+	})
+	return strings.Join(methods, ", ")
 }
 
 // Health adds the two probes to mux.

@@ -79,7 +79,8 @@ func (l *serverLog) Noticef(string, ...any) {}
 func (l *serverLog) Debugf(string, ...any)  {}
 func (l *serverLog) Tracef(string, ...any)  {}
 
-func (l *serverLog) Warnf(format string, v ...any) { l.log.Warn("NATS: " + fmt.Sprintf(format, v...)) }
+// The server warns whenever it rebuilds an index after a kill, which loses nothing and reads as if it did.
+func (l *serverLog) Warnf(format string, v ...any) { l.log.Debug("NATS: " + fmt.Sprintf(format, v...)) }
 
 func (l *serverLog) Errorf(format string, v ...any) {
 	l.log.Error("NATS: " + fmt.Sprintf(format, v...))

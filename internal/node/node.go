@@ -138,7 +138,7 @@ func (n *Node) Handler() http.Handler { return n.handler }
 // Drain is the first step of stopping. The whole order is:
 //
 //  1. Drain: /readyz fails, and long polls and watchers are let go.
-//  2. The HTTP server stops accepting and waits for its live calls, which still need a leader and a worker.
+//  2. The HTTP server refuses all but probes and waits for its live calls, which still need a leader and a worker.
 //  3. Close: the worker takes no more tickets and finishes those it has, while the leader hears its reports.
 //  4. The front fails what is left; the leader checkpoints and frees its lease; the outbox hands over;
 //     the stores and NATS close.

@@ -57,7 +57,7 @@ func dial(ctx context.Context, server, key string, window int) (*api, func(), er
 	}
 	transport.CloseIdleConnections()
 	if refused(err, http.StatusUnauthorized) {
-		return nil, nil, fmt.Errorf("%s refused the key; set WEIR_API_KEY to a tenant's key", a.base)
+		return nil, nil, fmt.Errorf("%s needs a tenant's key, and got none that it knows; set WEIR_API_KEY", a.base)
 	}
 	return nil, nil, fmt.Errorf("no Weir server answers at %s: %w", a.base, err)
 }
