@@ -134,7 +134,7 @@ func (a *Account) check(now time.Time, c *Claim, expected *tally) (d Denial) {
 		d.keep(Denial{Scope: Model, Kind: RPM, Limit: a.gauge(RPM, provider).limit, Need: 1, Until: now.Add(seconds(wait))})
 	}
 	if wait := a.ramp.wait(now); wait > 0 {
-		d.keep(Denial{Scope: Model, Kind: RPS, Limit: a.ramp.rate, Need: 1, Until: now.Add(seconds(wait))})
+		d.keep(Denial{Scope: Model, Kind: WarmUp, Limit: a.ramp.rate, Need: 1, Until: now.Add(seconds(wait))})
 	}
 	if now.Before(a.pausedUntil) {
 		d.keep(Denial{Scope: Model, Kind: a.pauseKind(), Need: 1, Until: a.pausedUntil})

@@ -168,7 +168,7 @@ func TestWithNoLimitCallsWidenQuickly(t *testing.T) {
 	withLeader(t, budget.Options{}, func(l *leader) {
 		claim, start := budget.Claim{Account: l.Account("a", budget.OpenAIRule(), budget.Limits{})}, time.Now()
 		first := l.admit(claim)
-		l.deny(claim, budget.Model, budget.RPS)
+		l.deny(claim, budget.Model, budget.WarmUp)
 		l.finish(first, 1, 1)
 		for range 5000 {
 			l.finish(l.await(claim), 1, 1)

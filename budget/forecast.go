@@ -103,7 +103,10 @@ func (a *Account) forecast(now time.Time, c *Claim, q *queue, p *prospect) {
 	// How fast the ramp widens depends on answers still to come, unless the provider has asked for it.
 	if !c.Hopeful || a.ramp.step < rampStep {
 		ramp := paused + a.ramp.waitFor(now, q.work.requests)
-		p.consider(RPS, ramp, ramp*1.2)
+		if paused > 0 {
+			p.consider(a.pauseKind(), ramp, ramp*1.2)
+		}
+		p.consider(WarmUp, ramp, ramp*1.2)
 	}
 	starts := a.startWait(now, c, int(math.Round(q.work.requests)))
 	p.consider(RPM, starts, starts*1.02)

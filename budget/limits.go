@@ -36,6 +36,9 @@ const (
 	USDPerMonth Kind = "usd_per_month"
 )
 
+// WarmUp is no limit of its own: it is the spacing of an account's first calls, and of those after a pause.
+const WarmUp Kind = "warm-up"
+
 // Reading is what one response said of one of the provider's meters.
 type Reading struct {
 	Kind      Kind
