@@ -39,6 +39,7 @@ func sections() []section {
 		{"shares", (*bench).shares},
 		{"overload", (*bench).overload},
 		{"crowd", (*bench).crowd},
+		{"degrade", (*bench).degrade},
 		{"crash", (*bench).crash},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},

@@ -134,6 +134,15 @@ func (s *Store) Body(ctx context.Context, seq uint64, spec *Spec) (Body, error) 
 	return DecodeBody(data)
 }
 
+// Holds reports whether the job stored at seq is still there. If not, it has ended.
+func (s *Store) Holds(ctx context.Context, seq uint64) (bool, error) {
+	_, err := s.queue.GetMsg(ctx, seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // PurgeQueue deletes the jobs before seq on one shelf, or on all when shelf is empty.
 func (s *Store) PurgeQueue(ctx context.Context, shelf string, seq uint64) error {
 	return purgeBefore(ctx, s.queue, shelf, seq)

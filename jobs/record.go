@@ -9,6 +9,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/weir/weir/degrade"
+	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/priority"
 )
 
@@ -84,7 +85,7 @@ func (b Body) Encode() []byte { return encode(b) }
 // DecodeBody reads what Encode wrote.
 func DecodeBody(data []byte) (Body, error) {
 	var b Body
-	if err := cbor.Unmarshal(data, &b); err != nil {
+	if err := wire.Decode(data, &b); err != nil {
 		return b, fmt.Errorf("decode a job's body: %w", err)
 	}
 	return b, nil
@@ -124,7 +125,7 @@ func decodeHeader[T stored](value string) (T, error) {
 	var v T
 	data, err := base64.RawStdEncoding.DecodeString(value)
 	if err == nil {
-		err = cbor.Unmarshal(data, &v)
+		err = wire.Decode(data, &v)
 	}
 	if err != nil {
 		return v, fmt.Errorf("decode a stored %T: %w", v, err)

@@ -96,7 +96,7 @@ func malformed(err error) *Error {
 		return Errorf(CodeInvalidRequest, "the job's %.60q cannot hold a JSON %.20s", mismatch.Field, mismatch.Value)
 	}
 	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return Errorf(CodeInvalidRequest, `a job has no field %.60s; what the model is to get goes inside "request"`, field)
+		return Errorf(CodeInvalidRequest, `there is no option %.60s, only id, endpoint, priority, max_wait_seconds, notify, degrade, retrieved, user, plan, session and metadata; in a job, what the model is to get goes inside "request"`, field)
 	}
 	if errors.Is(err, io.EOF) {
 		return Errorf(CodeInvalidRequest, "the job is empty; send a JSON object")

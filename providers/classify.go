@@ -105,6 +105,8 @@ func (c complaint) class(hasHint bool) Class {
 		c.says("content exists risk", "usage policy", "safety system", "prohibited_content", "content management policy", "content filtering policy"),
 		s == http.StatusForbidden && c.says("moderation", "flagged"):
 		return ContentPolicy
+	case s == http.StatusForbidden && (c.is("model_not_found") || c.says("access to model", "access to the model")):
+		return BadRequest // the key is good for other models
 	case s == http.StatusUnauthorized, s == http.StatusForbidden, c.is("api_key_invalid", "invalid_api_key"):
 		return BadKey
 	case s == http.StatusRequestEntityTooLarge, c.is("context_length", "exceed_context_size"),

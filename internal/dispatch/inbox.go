@@ -133,6 +133,8 @@ type refusal struct {
 
 // refuse stores the failure under the job's own id, or under its sequence if that id is another job's.
 func (t *term) refuse(ctx context.Context, r refusal) error {
+	t.ids.RLock()
+	defer t.ids.RUnlock()
 	spec := r.record.Spec
 	put := func() (bool, error) {
 		job := spec.Job(jobs.Failed, jobs.Body{Metadata: r.record.Metadata, Notify: r.record.Notify})

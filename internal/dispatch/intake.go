@@ -103,6 +103,8 @@ func splitRepeats(batch []*offer) (first, repeats []*offer) {
 }
 
 func (t *term) commit(ctx context.Context, batch []*offer) error {
+	t.ids.Lock()
+	defer t.ids.Unlock()
 	if err := t.findExisting(ctx, batch); err != nil {
 		return err
 	}

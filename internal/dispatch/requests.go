@@ -48,7 +48,8 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 			}
 		})
 	case fleet.Quote:
-		t.read(func(now time.Time) { reply.State = &fleet.State{Wait: t.sched.Quote(now, &req.Record.Spec)} })
+		reply.State = &fleet.State{}
+		t.read(func(now time.Time) { reply.State.Wait, reply.Err = t.sched.Quote(now, &req.Record.Spec) })
 	case fleet.Usage:
 		var loaded bool
 		if t.update(func(now time.Time) { reply.Quotas, loaded = t.sched.Usage(now, &req.Record.Spec) }); !loaded {

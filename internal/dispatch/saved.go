@@ -66,7 +66,11 @@ func (t *term) saveRoster(ctx context.Context, roster []schedule.Member) error {
 	if _, err := t.Store.State().Put(ctx, rosterKey, value); err != nil {
 		return fmt.Errorf("store the list of workers: %w", err)
 	}
-	t.Log.Info("workers changed", "count", len(roster))
+	if t.life.Err() == nil && len(roster) == 0 {
+		t.Log.Warn("no worker is running; jobs wait")
+	} else if t.life.Err() == nil {
+		t.Log.Info("workers changed", "count", len(roster))
+	}
 	t.saved.roster = roster
 	return nil
 }

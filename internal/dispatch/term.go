@@ -36,6 +36,9 @@ type term struct {
 	heard    signal // a worker has sent a heartbeat
 	saved    saved
 
+	// ids keeps a refusal from storing its result under an id that the intake has just found free.
+	ids sync.RWMutex
+
 	mu      sync.Mutex
 	sched   *schedule.Scheduler
 	shelves shelves
@@ -59,7 +62,7 @@ func (t *term) run(ctx context.Context) error {
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
 	defer cancel()
 	if t.ready.Load() && t.lease.valid() {
-		if err := errors.Join(t.saveSpend(last), t.writeJournal(last), t.sweep(last, 0)); err != nil {
+		if err := errors.Join(t.saveRoster(last, t.sched.Roster()), t.saveSpend(last), t.writeJournal(last), t.sweep(last, 0)); err != nil {
 			t.Log.Warn("left some tidying to the next leader", "error", err)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/nats-io/nats.go"
+
+	"github.com/weir/weir/internal/wire"
 )
 
 // The subjects carry a version, so that processes that could not understand each other never meet.
@@ -86,7 +88,7 @@ func Listen[M Message](nc *nats.Conn, subject string, log *slog.Logger, handle f
 
 func decode[M Message](data []byte) (*M, error) {
 	m := new(M)
-	if err := cbor.Unmarshal(data, m); err != nil {
+	if err := wire.Decode(data, m); err != nil {
 		return nil, fmt.Errorf("decode a %T: %w", m, err)
 	}
 	return m, nil

@@ -48,7 +48,11 @@ func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Erro
 		return nil, jobs.Errorf(jobs.CodeForbidden, "there is no tenant %.80q; use your tenant's name in the subject", name)
 	}
 	if verb == "submit" {
-		view, refusal := f.Submit(ctx, tenant, msg.Data, 0)
+		submission, refusal := jobs.ParseSubmission(msg.Data)
+		if refusal != nil {
+			return nil, refusal
+		}
+		view, refusal := f.Submit(ctx, tenant, submission, 0)
 		return view.JSON, refusal
 	}
 	var args struct {

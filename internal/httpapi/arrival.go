@@ -29,21 +29,9 @@ func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Er
 		}
 	}
 	header := x.r.Header
-	tier, refusal := parseTier(header.Get("Weir-Priority"))
-	if refusal != nil {
+	a.At, a.Request, a.Endpoint = time.Now(), jobs.TrimBOM(body), string(endpoint)
+	if refusal := readOptions(header, &a); refusal != nil {
 		return a, refusal
-	}
-	a.At, a.Request, a.Endpoint, a.Priority = time.Now(), jobs.TrimBOM(body), string(endpoint), cmp.Or(tier, a.Priority)
-	a.User, a.Plan, a.Session = cmp.Or(header.Get("Weir-User"), a.User), cmp.Or(header.Get("Weir-Plan"), a.Plan), cmp.Or(header.Get("Weir-Session"), a.Session)
-	if refusal := readSteps(header, &a); refusal != nil {
-		return a, refusal
-	}
-	if text := header.Get("Weir-Max-Wait"); text != "" {
-		patience, refusal := seconds("Weir-Max-Wait", text)
-		if refusal != nil {
-			return a, refusal
-		}
-		a.MaxWaitSeconds = &patience
 	}
 	if text := header.Get("X-Stainless-Timeout"); text != "" {
 		// The SDK sends this by itself, so a value that makes no sense is not the caller's to mend.
@@ -60,4 +48,22 @@ func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Er
 		}
 	}
 	return a, nil
+}
+
+// readOptions lays the Weir headers over the options in a live call's or a job's body.
+func readOptions(header http.Header, a *intake.Arrival) *jobs.Error {
+	tier, refusal := parseTier(header.Get("Weir-Priority"))
+	if refusal != nil {
+		return refusal
+	}
+	a.Priority = cmp.Or(tier, a.Priority)
+	a.User, a.Plan, a.Session = cmp.Or(header.Get("Weir-User"), a.User), cmp.Or(header.Get("Weir-Plan"), a.Plan), cmp.Or(header.Get("Weir-Session"), a.Session)
+	if text := header.Get("Weir-Max-Wait"); text != "" {
+		patience, refusal := seconds("Weir-Max-Wait", text)
+		if refusal != nil {
+			return refusal
+		}
+		a.MaxWaitSeconds = &patience
+	}
+	return readSteps(header, a)
 }

@@ -2,12 +2,14 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/intake"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
 )
@@ -35,7 +37,17 @@ func (a *api) submit(x exchange) *jobs.Error {
 	if refusal != nil {
 		return refusal
 	}
-	view, refusal := a.Submit(x.r.Context(), x.tenant, data, hold)
+	var arrival intake.Arrival
+	if arrival.Submission, refusal = jobs.ParseSubmission(data); refusal != nil {
+		return refusal
+	}
+	if refusal := readOptions(x.r.Header, &arrival); refusal != nil {
+		return refusal
+	}
+	if key := x.r.Header.Get("Idempotency-Key"); key != "" && arrival.ID == "" {
+		arrival.ID = fmt.Sprintf("key-%x", jobs.HashOf("", []byte(key)))
+	}
+	view, refusal := a.Submit(x.r.Context(), x.tenant, arrival.Submission, hold)
 	if refusal != nil {
 		return refusal
 	}

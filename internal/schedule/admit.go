@@ -38,13 +38,20 @@ func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
 	var next time.Time
 	review := s.reviewSteps(now)
 	if !s.storeAway {
-		s.round++
+		s.round, s.offers = s.round+1, 0
 		next = s.queue.Admit(now, func(it *priority.Item[*Entry], due bool) priority.Verdict {
+			if s.offers >= maxRound {
+				return priority.Stop()
+			}
 			s.offered = it.Value
-			return s.offer(now, it.Value, due)
+			verdict := s.offer(now, it.Value, due)
+			if it.Value.phase != queued {
+				s.offers++
+			}
+			return verdict
 		})
 		s.offered = nil
-		if len(s.planned) == maxRound {
+		if s.offers >= maxRound {
 			next = now
 		}
 	}
@@ -52,9 +59,9 @@ func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
 		next = now
 	}
 	// After the round, so that work with no patience at all has had its chance.
-	for len(s.deadlines) > 0 {
+	for expired := 0; len(s.deadlines) > 0; expired++ {
 		e := s.deadlines[0]
-		if deadline := e.Spec.Deadline.Time(); deadline.After(now) {
+		if deadline := e.Spec.Deadline.Time(); deadline.After(now) || expired == maxRound {
 			next = sooner(next, deadline)
 			break
 		}
@@ -80,7 +87,7 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 		return priority.Drop()
 	}
 	w := s.freestWorker()
-	if w == nil || len(s.planned) == maxRound {
+	if w == nil {
 		return priority.Stop()
 	}
 	a, verdict, refusal := s.place(now, e, due)

@@ -13,6 +13,8 @@ const (
 	cacheLife = 5 * time.Minute
 	// sessionPatience is how long a session waits for the account that has its history cached.
 	sessionPatience = 2 * time.Second
+	// prefixPatience is short, since all traffic may share one prefix.
+	prefixPatience = 250 * time.Millisecond
 	// reportLag is how far the report of a stored response may trail the request that continues it.
 	reportLag     = 50 * time.Millisecond
 	maxAffinities = 200_000

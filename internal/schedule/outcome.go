@@ -91,8 +91,8 @@ func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
 		st.barred, h.tooSmall = true, cmp.Or(a.model.ContextWindow, e.Spec.Input)
 	case providers.BadRequest, providers.ContentPolicy:
 		switch {
-		case f.Code == "previous_response_not_found":
-			// A new leader does not know which account stores it, so it asks each.
+		case f.Code == "previous_response_not_found", f.Status == http.StatusForbidden:
+			// Another account may be the one that stores it, or that has access to the model.
 			counts, h.barredAccounts = false, append(h.barredAccounts, a.account)
 		case f.Status == http.StatusNotFound:
 			counts, st.barred = false, true // the provider has retired the model, most likely

@@ -164,8 +164,8 @@ func (h *search) accountsFor(m *model) (accounts []*account, insist time.Time) {
 	cached := h.ofSession(now, &e.Spec)
 	if cached.model == m && len(m.accounts) > 1 {
 		insist = e.Spec.Created.Time().Add(sessionPatience)
-	} else {
-		cached = h.ofPrefix(now, &e.Spec, m)
+	} else if cached = h.ofPrefix(now, &e.Spec, m); cached.account != nil {
+		insist = e.Spec.Created.Time().Add(prefixPatience)
 	}
 	room := func(a *account) float64 {
 		if a == cached.account {
@@ -220,7 +220,8 @@ func (h *search) overQuota() (priority.Verdict, *jobs.Error) {
 // refusesNow reports whether a quota's denial ends the entry instead of making it wait.
 func (s *Scheduler) refusesNow(e *Entry, d budget.Denial) bool {
 	spent := d.Kind == budget.Tokens && !d.Until.IsZero() // and not just held by running calls
-	rejects := e.caller != nil && s.planOf(&e.Spec, d.Scope).OnLimit == config.Reject
+	rejects := e.caller != nil && s.planOf(&e.Spec, d.Scope).OnLimit == config.Reject &&
+		(!d.Until.IsZero() || d.Kind == budget.Concurrency) // what running calls hold at their worst case is not spent
 	return d.Never || spent || rejects || d.Until.After(e.Spec.Deadline.Time())
 }
 

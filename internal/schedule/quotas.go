@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -94,12 +95,21 @@ func (s *Scheduler) warnings() (warnings []Warning) {
 }
 
 func reportOf(m budget.Meter) fleet.Quota {
-	return fleet.Quota{Meter: string(m.Kind), Limit: m.Limit, Used: m.Used, Remaining: m.Remaining, ResetAfterMS: m.Reset.Milliseconds()}
+	left, used := whole(m.Kind, m.Remaining), math.Abs(whole(m.Kind, -m.Used))
+	return fleet.Quota{Meter: string(m.Kind), Limit: m.Limit, Used: used, Remaining: left, ResetAfterMS: m.Reset.Milliseconds()}
+}
+
+// whole drops the fraction of a request or token that a steady refill leaves.
+func whole(k budget.Kind, remaining float64) float64 {
+	if k == budget.USDPerDay || k == budget.USDPerMonth {
+		return remaining
+	}
+	return math.Floor(remaining + 1e-6)
 }
 
 // claim is what an attempt on one account would ask of the ledger.
 func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *account) budget.Claim {
-	c := budget.Claim{Account: a.meter, Quotas: q, Size: intake.SizeOf(spec), Price: m.price, Tier: int(spec.Tier)}
+	c := budget.Claim{Account: a.meter, Quotas: q, Size: intake.SizeOf(spec), Price: m.price, ContextWindow: m.ContextWindow, Tier: int(spec.Tier)}
 	// The provider charges again for all the history that it has stored.
 	if history := s.ofPrevious(spec).tokens; history > 0 {
 		c.Size.Chars += 4 * history // as OpenAI would count English
@@ -137,14 +147,14 @@ func (s *Scheduler) TenantUsage(now time.Time, tenant string) []fleet.Quota {
 
 // overQuota is the refusal of work that one of Weir's own caps will not admit.
 func (s *Scheduler) overQuota(now time.Time, spec *jobs.Spec, d budget.Denial) *jobs.Error {
-	reset := max(0, d.Until.Sub(now))
+	reset, left := max(time.Second, d.Until.Sub(now)), whole(d.Kind, d.Remaining)
 	var e *jobs.Error
 	if d.Never {
 		e = jobs.Errorf(jobs.CodeNeverFits, "the request may need %s but the %s limit is %s %s; shorten it or lower its max_tokens.",
 			amount(d.Need), d.Scope, amount(d.Limit), d.Kind)
 	} else {
 		e = jobs.Errorf(jobs.CodeQuota, "the %s limit of %s %s is reached: %s used, %s left, and this request may need %s; try again in %s.",
-			d.Scope, amount(d.Limit), d.Kind, amount(d.Limit-d.Remaining), amount(d.Remaining), amount(d.Need), max(reset, time.Second).Round(time.Second))
+			d.Scope, amount(d.Limit), d.Kind, amount(d.Limit-left), amount(left), amount(d.Need), (reset + time.Second - 1).Truncate(time.Second))
 	}
 	e.Message = strings.TrimSpace(e.Message + " " + s.planOf(spec, d.Scope).Upgrade)
 	e.Overrun = overrun(now, d)
@@ -155,7 +165,7 @@ func (s *Scheduler) overQuota(now time.Time, spec *jobs.Spec, d budget.Denial) *
 }
 
 func overrun(now time.Time, d budget.Denial) *jobs.Overrun {
-	return &jobs.Overrun{Scope: string(d.Scope), Meter: string(d.Kind), Limit: d.Limit, Remaining: d.Remaining, ResetAfterMS: max(0, d.Until.Sub(now)).Milliseconds()}
+	return &jobs.Overrun{Scope: string(d.Scope), Meter: string(d.Kind), Limit: d.Limit, Remaining: whole(d.Kind, d.Remaining), ResetAfterMS: max(0, d.Until.Sub(now)).Milliseconds()}
 }
 
 // amount writes counts whole and small sums of money to the hundredth of a cent.

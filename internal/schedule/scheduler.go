@@ -40,7 +40,9 @@ type Scheduler struct {
 	attempts   map[fleet.TicketID]*attempt
 	tickets    uint64     // issued so far
 	planned    []*attempt // reserved, and waiting for the budget store to confirm
+	staffed    time.Time  // when there last was a worker, or the term began
 	round      uint64
+	offers     int // that have left the queue in this round
 	offered    *Entry
 	storeAway  bool
 	recovering bool

@@ -37,11 +37,11 @@ func (p prospect) wait() *jobs.Wait {
 	return w
 }
 
-// Quote gives the wait that work would get if it were submitted now.
-func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec) *jobs.Wait {
+// Quote gives the wait that work would get if it were submitted now, or why it could never start.
+func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec) (*jobs.Wait, *jobs.Error) {
 	e := &Entry{Spec: *spec}
 	ahead := s.aheadOfNew(now, e)
-	return s.forecast(now, e, &ahead).wait()
+	return s.forecast(now, e, &ahead).wait(), s.impossible(now, e)
 }
 
 func (s *Scheduler) aheadOfNew(now time.Time, e *Entry) priority.Ahead {

@@ -9,6 +9,9 @@ import (
 	"github.com/weir/weir/jobs"
 )
 
+// workerGrace is how long live calls wait when there is no worker, as while the only one restarts.
+const workerGrace = 15 * time.Second
+
 // hopeless refuses new work that could not start in time, so that it does not wait to be told.
 func (s *Scheduler) hopeless(now time.Time, e *Entry) *jobs.Error {
 	r := s.route(e.Spec.Route)
@@ -21,6 +24,9 @@ func (s *Scheduler) hopeless(now time.Time, e *Entry) *jobs.Error {
 	if denial.Denied() && denial.Scope != budget.Model && s.refusesNow(e, denial) {
 		return s.overQuota(now, &e.Spec, denial)
 	}
+	if e.caller != nil && len(s.workers) == 0 && !s.staffed.IsZero() && now.Sub(s.staffed) > workerGrace {
+		return jobs.Errorf(jobs.CodeUnavailable, "no worker is running; start one, or submit this as a job, which waits")
+	}
 	ahead := s.aheadOfNew(now, e)
 	ahead.Arriving = budget.Load{} // what has not come yet is no ground for a refusal
 	p := (&outlook{Scheduler: s, now: now, entry: e, ahead: &ahead, hopeful: true}).overall()
@@ -32,13 +38,36 @@ func (s *Scheduler) hopeless(now time.Time, e *Entry) *jobs.Error {
 	return refusal
 }
 
+// impossible says why no wait would admit an entry, if none would.
+func (s *Scheduler) impossible(now time.Time, e *Entry) (refusal *jobs.Error) {
+	r := s.route(e.Spec.Route)
+	if r == nil {
+		return nil
+	}
+	models, refusal := s.candidates(now, e, r)
+	q := s.quotasOf(&e.Spec)
+	for _, m := range models {
+		for _, a := range m.accounts {
+			switch d := s.ledger.Check(now, s.claim(&e.Spec, q[:], m, a)); {
+			case !d.Never:
+				return nil
+			case d.Scope != budget.Model:
+				return s.overQuota(now, &e.Spec, d)
+			default:
+				refusal = neverFits(now, r, m, d)
+			}
+		}
+	}
+	return refusal
+}
+
 // tooLate is why an entry did not start by its deadline.
 func (s *Scheduler) tooLate(now time.Time, e *Entry) *jobs.Error {
 	if last := e.lastError(); last != nil && e.caller != nil {
 		return last
 	}
 	ahead := s.queue.Ahead(now, &e.item)
-	refusal := s.waitTooLong(now, e, s.forecast(now, e, &ahead))
+	refusal := s.waitTooLong(now, e, s.forecast(now, e.routed(), &ahead))
 	refusal.Message = "it could not start for " + refusal.Message
 	if e.caller == nil {
 		refusal.Code, refusal.Wait = jobs.CodeExpired, nil
@@ -69,7 +98,7 @@ func (s *Scheduler) waitTooLong(now time.Time, e *Entry, p prospect) *jobs.Error
 	refusal.Overrun = &jobs.Overrun{Scope: string(p.scope), Meter: string(p.kind), ResetAfterMS: p.expected.Milliseconds()}
 	for _, m := range s.metersOf(now, e, p) {
 		if m.Kind == p.kind {
-			refusal.Limit, refusal.Remaining = refusal.Limit+m.Limit, refusal.Remaining+m.Remaining
+			refusal.Limit, refusal.Remaining = refusal.Limit+m.Limit, refusal.Remaining+whole(m.Kind, m.Remaining)
 		}
 	}
 	if p.scope != budget.Model && p.scope != budget.Global {

@@ -177,6 +177,9 @@ func (s *Scheduler) Tick(now time.Time) {
 			s.dropWorker(now, w)
 		}
 	}
+	if len(s.workers) > 0 || s.staffed.IsZero() {
+		s.staffed = now
+	}
 	s.dropSilentCalls(now)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/wire"
 )
 
 const (
@@ -71,7 +72,7 @@ func Open(ctx context.Context, nc *nats.Conn, replicas int) (*Log, error) {
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, fmt.Errorf("read %s: %w", streamName, err)
 		}
-		if err != nil || cbor.Unmarshal(msg.Data, &marks) != nil {
+		if err != nil || wire.Decode(msg.Data, &marks) != nil {
 			continue // deleted, or not Weir's: any client can have a reply sent to this subject
 		}
 		for key, m := range marks {

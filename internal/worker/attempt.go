@@ -131,6 +131,12 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	// The answer is paid for, so it is held, with its slot, for as long as the store is away.
 	pace := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	outcome.Final = backoff.RetryNotify(func() error {
+		// The job may have been run elsewhere meanwhile, and then erased, so that nothing keeps a second result out.
+		if w.outOfTouchSince(a.began) {
+			if held, err := w.Store.Holds(ctx, t.Seq); err != nil || !held {
+				return err
+			}
+		}
 		_, err := w.Store.PutResult(ctx, t.Seq, &t.Spec, job)
 		return err
 	}, backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {

@@ -42,11 +42,12 @@ type Worker struct {
 	helpers  sync.WaitGroup
 
 	// mu also orders reports, so that a heartbeat never contradicts an outcome.
-	mu       sync.Mutex
-	epoch    uint64
-	received uint64
-	draining bool
-	running  map[fleet.TicketID]*attempt
+	mu                    sync.Mutex
+	epoch                 uint64
+	received              uint64
+	lastBeat, backInTouch time.Time
+	draining              bool
+	running               map[fleet.TicketID]*attempt
 }
 
 var (
@@ -130,7 +131,10 @@ func (w *Worker) report(r fleet.Report) {
 func (w *Worker) onBeat(b *fleet.Beat, _ string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if b.Epoch <= w.epoch {
+	if time.Since(w.lastBeat) > silence {
+		w.backInTouch = time.Now()
+	}
+	if w.lastBeat = time.Now(); b.Epoch <= w.epoch {
 		return
 	}
 	w.epoch, w.received = b.Epoch, 0
@@ -138,6 +142,15 @@ func (w *Worker) onBeat(b *fleet.Beat, _ string) {
 		w.report(fleet.Report{Resume: a.ticket})
 	}
 	w.heartbeat(false)
+}
+
+// silence is well short of the time after which the leader gives a worker's jobs to others.
+const silence = fleet.WorkerTimeout / 2
+
+func (w *Worker) outOfTouchSince(t time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.lastBeat) > silence || w.backInTouch.After(t)
 }
 
 func (w *Worker) onOrder(o *fleet.Order, _ string) {

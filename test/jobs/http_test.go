@@ -51,6 +51,32 @@ func TestSubmissionCanWaitForItsResult(t *testing.T) {
 	want(t, "vectors", gjson.GetBytes(job.Response, "data.#").Int(), 2)
 }
 
+func TestHeadersApplyToJobsToo(t *testing.T) {
+	t.Parallel()
+	w, provider := serve(t, "")
+	for _, status := range []int{http.StatusAccepted, http.StatusOK} {
+		r := w.Do(http.MethodPost, "/v1/jobs?wait=60", weirtest.JobOf(hello()), "Idempotency-Key", "k.1", "Weir-Priority", "batch", "Weir-Session", "caf\xe9")
+		job := w.Job(r, status)
+		want(t, "job", fmt.Sprint(job.Priority, " ", job.Status), "batch completed")
+	}
+	want(t, "provider calls", provider.Stats().Calls, 1)
+}
+
+func TestNoWaitIsQuotedForWhatCanNeverStart(t *testing.T) {
+	t.Parallel()
+	w := weirtest.Serve(t, weirtest.NewProvider(t, sim.Config{}).Config("limits: {tpm: 10000}"))
+	want(t, "what fits", w.Do(http.MethodGet, "/v1/wait?model=chat&tokens=100", "").Status, http.StatusOK)
+	want(t, "what does not", w.Do(http.MethodGet, "/v1/wait?model=chat&tokens=99000", "").Get("error.code").Str, "request_exceeds_limit")
+}
+
+func TestModelThatAKeyMayNotUseShutsOutNoOther(t *testing.T) {
+	t.Parallel()
+	w, provider := serve(t, "")
+	provider.Inject(sim.Fault{Kind: sim.Forbidden, Calls: 1, Message: "Project p does not have access to model `chat`"})
+	want(t, "the refused job", w.Await(w.Submit(hello()).ID).Status, jobs.Failed)
+	want(t, "the next call", w.Do(http.MethodPost, "/v1/chat/completions", hello()).Status, http.StatusOK)
+}
+
 func TestRepeatedIDRunsOnce(t *testing.T) {
 	t.Parallel()
 	w, provider := stalled(t, "")

@@ -123,6 +123,21 @@ func TestStrayRepliesHarmNothing(t *testing.T) {
 	want(t, "status", job.Status, jobs.Completed)
 }
 
+func TestRefusalAndJobWithOneIDEachGetAResult(t *testing.T) {
+	t.Parallel()
+	w, _ := serve(t, "")
+	js := jetStream(t, w.Connect())
+	const pairs = 200
+	for i := range pairs {
+		id := fmt.Sprintf(`"id":"j%d"`, i)
+		publish(t, js, "weir.jobs.batch.default", weirtest.JobOf(hello(), id))
+		publish(t, js, "weir.jobs.standard.default", weirtest.JobOf("1", id))
+	}
+	weirtest.Eventually(t, "all have results and none is left", func() bool {
+		return stored(t, js, jobs.ResultsStream) == 2*pairs && stored(t, js, "WEIR_QUEUE") == 0
+	})
+}
+
 func TestRequestAndReply(t *testing.T) {
 	t.Parallel()
 	w, _ := stalled(t, "")
