@@ -59,7 +59,7 @@ func TestBadLinesNameTheCause(t *testing.T) {
 		`{"custom_id":{},"body":{}}`:  "must be a string",
 		`{"method":"GET","body":{}}`:  "POST",
 		`{"url":"/v1/x","body":{}}`:   "unknown endpoint",
-		`{"request":{},"prio":1}`:     `no field "prio"`,
+		`{"request":{},"prio":1}`:     `no option "prio"`,
 		strings.Repeat("[", 1<<20):    "not valid JSON",
 	} {
 		if l := parse(text, ""); l.problem == nil || !strings.Contains(l.problem.Message, want) {
