@@ -52,6 +52,9 @@ func (t Trim) Apply(e providers.Endpoint, request []byte, needs providers.Featur
 		keep = 0 // the input may answer calls that the provider has stored
 	}
 	turns, usesTools := lastTurns(root.Get(field), keep)
+	if needs.Has(providers.JSONMode) && turns != "" && !strings.Contains(strings.ToLower(turns), "json") {
+		turns, usesTools = lastTurns(root.Get(field), 0) // providers refuse JSON mode unless a message says the word
+	}
 	dropTools := bool(t.DropTools) && !needs.Has(providers.ForcedTool) && !usesTools
 	limit := t.MaxTokens
 	if needs.Has(structured | providers.Reasoning) {

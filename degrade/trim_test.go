@@ -13,6 +13,16 @@ import (
 
 func everyCut() Trim { return Trim{DropTools: true, KeepTurns: 1, MaxTokens: 8} }
 
+func TestJSONModeKeepsTheTurnThatAsksForIt(t *testing.T) {
+	const turns = `{"role":"user","content":"Answer in JSON"},{"role":"assistant","content":"{}"},{"role":"user","content":"%s"}`
+	for last, trims := range map[string]bool{"More": false, "More json": true} {
+		request := `{"model":"m","response_format":{"type":"json_object"},"messages":[` + fmt.Sprintf(turns, last) + `]}`
+		if got := (Trim{KeepTurns: 1}).Apply(providers.Chat, []byte(request), providers.JSONMode); (got != nil) != trims {
+			t.Errorf("%s: got %s", last, got)
+		}
+	}
+}
+
 func TestTrim(t *testing.T) {
 	const (
 		ask   = `{"role":"user","content":"q"}`

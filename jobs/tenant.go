@@ -48,18 +48,33 @@ func (s *Store) WeighResults(ctx context.Context, after uint64, visit func(seq u
 	return s.scan(ctx, s.results, scan{from: after + 1}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
 		r, err := resultOf(meta.Sequence.Stream, msg.Subject(), msg.Headers(), nil)
 		if err != nil {
-			return err
+			return nil //nolint:nilerr // it is a stray; see Result
 		}
-		size, _ := strconv.ParseInt(msg.Headers().Get(nats.MsgSize), 10, 64) // the server's own header
+		size := weigh(msg)
 		if r.Blob != "" {
 			if info, err := s.responses.GetInfo(ctx, r.Blob); err == nil {
 				size += int64(info.Size)
 			}
 		}
-		visit(r.Seq, r.Tenant, size+int64(len(msg.Subject())+len(msg.Headers().Get(recordHeader)))+resultOverhead)
+		visit(r.Seq, r.Tenant, size)
 		return nil
 	})
 }
 
-// resultOverhead is about what the server's framing and headers add to a stored result.
-const resultOverhead = 128
+// WeighDeliveries gives the bytes that each tenant's notifications take.
+func (s *Store) WeighDeliveries(ctx context.Context) (map[string]int64, error) {
+	byTenant := map[string]int64{}
+	return byTenant, s.scan(ctx, s.outbox, scan{filter: deliveryPrefix + "*"}, func(_ *jetstream.MsgMetadata, msg jetstream.Msg) error {
+		if d, err := decodeHeader[Delivery](msg.Headers().Get(recordHeader)); err == nil {
+			byTenant[d.Tenant] += weigh(msg)
+		}
+		return nil
+	})
+}
+
+// weigh is about what a message of which only the headers were read takes in its stream.
+func weigh(msg jetstream.Msg) int64 {
+	const framing = 128
+	size, _ := strconv.ParseInt(msg.Headers().Get(nats.MsgSize), 10, 64) // the server's own header
+	return size + int64(len(msg.Subject())+len(msg.Headers().Get(recordHeader))) + framing
+}

@@ -22,7 +22,9 @@ func (a *attempt) adapt() *Failure {
 	for _, name := range slices.Sorted(maps.Keys(adapt.Set)) {
 		value := string(adapt.Set[name])
 		switch {
-		case name == "model" || name == "stream": // these belong to the route and the caller
+		case name == "model" || name == "stream" || name == "n": // these belong to the route and the caller
+			continue
+		case a.raisesCap(name, value): // quota was reserved by the request's own
 			continue
 		case value == "null":
 			value = ""
@@ -41,6 +43,14 @@ func (a *attempt) adapt() *Failure {
 		a.Needs = shape.Needs&^Stream | a.Needs&Stream
 	}
 	return nil
+}
+
+func (a *attempt) raisesCap(name, value string) bool {
+	caps := []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
+	return slices.Contains(caps, name) && slices.ContainsFunc(caps, func(field string) bool {
+		own := a.request.Get(field).Int()
+		return own > 0 && (value == "null" || gjson.Parse(value).Int() > own)
+	})
 }
 
 func (a *attempt) set(name, value string) { a.request = gjson.Parse(with(a.request, name, value)) }

@@ -163,6 +163,13 @@ func TestAdapt(t *testing.T) {
 	}
 }
 
+func TestAdaptRaisesNoCap(t *testing.T) {
+	w := serve(t, Compatible, reply(500, ""))
+	w.Adapt = &Adapt{Set: map[string]json.RawMessage{"max_tokens": json.RawMessage("3000"), "max_completion_tokens": json.RawMessage("null"), "n": json.RawMessage("4")}}
+	w.call(t, Chat, `{"model":"m","max_tokens":5,"messages":[{}]}`)
+	wantJSON(t, w.body, `{"model":"up","max_tokens":5,"messages":[{}]}`)
+}
+
 func TestCheckSchema(t *testing.T) {
 	var fetched bool
 	elsewhere := serve(t, OpenAI, func(http.ResponseWriter, *http.Request) { fetched = true })

@@ -39,7 +39,8 @@ type Result struct {
 	// a failure, and after a stream unless Request.Assemble was set.
 	Body []byte
 	// Usage is the provider's count when HasUsage is set. Otherwise it is an
-	// estimate, which is zero when the provider refused or never saw the call.
+	// estimate, which is zero when the provider refused or never saw the call,
+	// or when nothing is known of a call that was dropped.
 	Usage    budget.Usage
 	HasUsage bool
 	Readings []budget.Reading
@@ -86,7 +87,9 @@ func (c *Client) Close() { (&http.Client{Transport: c.transport}).CloseIdleConne
 func (c *Client) Call(ctx context.Context, target Target, request Request) Result {
 	a := &attempt{Request: request, target: target, client: c, caller: ctx, start: time.Now()}
 	f := a.run()
-	if a.working && !a.result.HasUsage {
+	// A provider finishes and bills a call that is not streamed, whether or not anyone still listens.
+	unseen := f != nil && f.Class == Cancelled && !a.Needs.Has(Stream)
+	if a.working && !a.result.HasUsage && !unseen {
 		a.estimateUsage()
 	}
 	if f != nil {

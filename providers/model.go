@@ -15,9 +15,9 @@ func openAIReasoner(upstream string) bool {
 		!strings.HasPrefix(name, "gpt-oss") && !strings.Contains(name, "-chat")
 }
 
-// reasonsUnasked reports whether a model may think in silence even when the
+// ReasonsUnasked reports whether a model may think in silence even when the
 // request says nothing of reasoning.
-func reasonsUnasked(upstream string) bool {
+func ReasonsUnasked(upstream string) bool {
 	return openAIReasoner(upstream) || strings.HasSuffix(upstream, "-reasoner") ||
 		strings.HasPrefix(upstream, "gemini-") && generation(upstream) >= 25 && strings.Contains(upstream, "-pro")
 }

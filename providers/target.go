@@ -33,7 +33,7 @@ type Timeouts struct {
 // that is still zero does not apply.
 func (t Timeouts) For(upstream string, needs Features) Timeouts {
 	d := Timeouts{FirstToken: time.Minute, Idle: time.Minute, Total: 10 * time.Minute}
-	if needs.Has(Reasoning) || reasonsUnasked(upstream) {
+	if needs.Has(Reasoning) || ReasonsUnasked(upstream) {
 		d = Timeouts{FirstToken: 10 * time.Minute, Idle: 5 * time.Minute, Total: time.Hour}
 	}
 	if !needs.Has(Stream) {

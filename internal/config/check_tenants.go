@@ -38,9 +38,12 @@ func (c checker) checkTenants() {
 	}
 }
 
+// maxTenantName is the longest token that a job's subject takes.
+const maxTenantName = 128
+
 func (c checker) checkTenant(at *path, t Tenant) {
-	if !plainName.MatchString(t.Name) || len(t.Name) > maxName {
-		c.add(at.key("name"), "a tenant's name is 1 to %d letters, digits, _ and -; rename it", maxName)
+	if !plainName.MatchString(t.Name) || len(t.Name) > maxTenantName {
+		c.add(at.key("name"), "a tenant's name is 1 to %d letters, digits, _ and -; rename it", maxTenantName)
 	}
 	if t.Plan != "" {
 		checkName(c, at.key("plan"), "plan", t.Plan, c.config.Plans)

@@ -121,6 +121,9 @@ type census struct {
 	count    int64
 	last     uint64
 	fresh    time.Time // until when it is not taken again from the start
+
+	deliveries map[string]int64 // bytes; these are replaced in their stream, so they are always taken whole
+	weighNext  time.Time
 }
 
 // keepCensus counts each tenant's results while that matters. It reads only the new ones, and starts
@@ -141,6 +144,9 @@ func (t *term) keepCensus(ctx context.Context) error {
 			}
 		}
 		byTenant := maps.Clone(c.byTenant)
+		for tenant, bytes := range c.deliveries {
+			byTenant[tenant] = schedule.Holding{Count: byTenant[tenant].Count, Bytes: byTenant[tenant].Bytes + bytes}
+		}
 		t.read(func(time.Time) { t.sched.Census(byTenant) })
 	}
 	return ctx.Err()
@@ -150,6 +156,13 @@ func (c *census) extend(ctx context.Context, store *jobs.Store) error {
 	if c.byTenant == nil {
 		c.byTenant = map[string]schedule.Holding{}
 		defer func(began time.Time) { c.fresh = began.Add(20 * time.Since(began)) }(time.Now())
+	}
+	if began := time.Now(); began.After(c.weighNext) {
+		var err error
+		if c.deliveries, err = store.WeighDeliveries(ctx); err != nil {
+			return err
+		}
+		c.weighNext = began.Add(20 * time.Since(began))
 	}
 	return store.WeighResults(ctx, c.last, func(seq uint64, tenant string, bytes int64) {
 		own := c.byTenant[tenant]

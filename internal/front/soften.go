@@ -54,13 +54,16 @@ func (c *call) becomeJob(body jobs.Body, cause *jobs.Error) {
 	switch {
 	case refusal == nil && c.broken():
 		c.job = &view
-		c.settle(cause, false)
+		c.settle(cause, true)
 	case refusal == nil:
 		c.job = &view
 		c.settle(nil, true)
 	case c.broken():
 		c.settle(cause, false)
 	case !c.answerCanned(body):
+		if refusal.Code == jobs.CodeUnavailable {
+			refusal = jobs.Errorf(jobs.CodeUnavailable, "the call may or may not have been stored as a job; look at /v1/jobs/%s before you send it again", c.record.Spec.ID)
+		}
 		c.settle(refusal, false)
 	}
 }

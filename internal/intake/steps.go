@@ -2,6 +2,7 @@ package intake
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tidwall/pretty"
@@ -43,7 +44,15 @@ func Trim(cfg *config.Config, spec *jobs.Spec, request []byte) ([]byte, *jobs.Me
 	if step == nil {
 		return nil, nil
 	}
-	trimmed := step.Apply(endpoint, request, providers.Features(spec.Needs))
+	needs, route := providers.Features(spec.Needs), cfg.Routes[spec.Route]
+	models := route.Models
+	if smaller := route.Degrade.Model; smaller != nil {
+		models = slices.Concat(models, smaller.Use)
+	}
+	if slices.ContainsFunc(models, func(name string) bool { return providers.ReasonsUnasked(cfg.Models[name].Upstream) }) {
+		needs |= providers.Reasoning // thinking could use up a lowered cap and leave no answer
+	}
+	trimmed := step.Apply(endpoint, request, needs)
 	if trimmed == nil {
 		return nil, nil
 	}

@@ -128,6 +128,12 @@ func (t *term) sendMail(ctx context.Context, d *jobs.Delivery) error {
 	if err := json.Unmarshal(d.Data, &job); err != nil {
 		return &notify.Refusal{Final: true, Reason: "the result cannot be read: " + err.Error()}
 	}
+	if job.ResponseURL != "" {
+		// If the result has gone meanwhile, the letter says that the answer is too long to include.
+		if r, err := t.Store.Result(ctx, job.Tenant, job.ID); err == nil && r.Blob != "" {
+			job.Response, _ = t.Store.Response(ctx, r)
+		}
+	}
 	o := pages.Describe(job)
 	letter := notify.Letter{ID: d.ID, To: d.To, Subject: o.Title, Text: fmt.Sprintf("%.*s", maxLetterText, o.Answer), Note: o.Note, Link: job.URL}
 	if len(letter.Text) < len(o.Answer) {

@@ -104,6 +104,10 @@ func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
 	if e == nil {
 		e = s.addNew(now, &r.Spec, seq)
 	}
+	if refusal := s.room.canned[e.name()]; refusal != nil {
+		delete(s.room.canned, e.name())
+		s.fail(e, refusal)
+	}
 	if e.Seq = seq; s.room.cache(len(r.Body)) {
 		e.body = r.Body
 	}

@@ -115,6 +115,11 @@ func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *accou
 		c.Size.Chars += 4 * history // as OpenAI would count English
 		c.Size.Input += history
 	}
+	if added := int64(len(m.Adapt.System)); added > 0 {
+		if r := s.route(spec.Route); r != nil && m != r.home.models[0] {
+			c.Size.Chars, c.Size.Input = c.Size.Chars+added, c.Size.Input+added/3
+		}
+	}
 	return c
 }
 

@@ -40,6 +40,7 @@ type room struct {
 	byTier   [2][priority.Tiers]int64
 	byTenant map[string]*tenancy // those that hold anything
 	cached   int
+	canned   map[name]*jobs.Error // why each job between Accept and AddJob gets no model's answer
 
 	results Holding
 	// resultsOf is known only while the results are near their bounds.
@@ -146,9 +147,10 @@ func (s *Scheduler) Screen(now time.Time, spec *jobs.Spec) *jobs.Error {
 	}
 	e := &Entry{Spec: *spec}
 	_, refusal := s.consider(now, e)
-	if refusal != nil {
-		s.witness(now, e, refusal)
+	if refusal == nil || s.answersInstead(e, refusal) {
+		return nil
 	}
+	s.witness(now, e, refusal)
 	return refusal
 }
 
@@ -156,7 +158,10 @@ func (s *Scheduler) Screen(now time.Time, spec *jobs.Spec) *jobs.Error {
 func (s *Scheduler) Occupy(spec *jobs.Spec) { s.room.take(spec, false) }
 
 // Vacate gives back the room of an accepted job that could not be stored.
-func (s *Scheduler) Vacate(spec *jobs.Spec) { s.room.change(-1, spec, jobKind) }
+func (s *Scheduler) Vacate(spec *jobs.Spec) {
+	s.room.change(-1, spec, jobKind)
+	delete(s.room.canned, name{spec.Tenant, spec.ID, false})
+}
 
 // Keep tells the scheduler how much the stored results take.
 func (s *Scheduler) Keep(results jobs.Kept) { s.room.results = Holding{results.Count, results.Bytes} }
@@ -184,6 +189,9 @@ func (s *Scheduler) Census(byTenant map[string]Holding) {
 
 func (s *Scheduler) accept(now time.Time, e *Entry) *jobs.Error {
 	victims, refusal := s.consider(now, e)
+	if s.answersInstead(e, refusal) {
+		s.room.canned[e.name()], victims, refusal = refusal, nil, nil
+	}
 	if s.witness(now, e, refusal); refusal != nil {
 		return refusal
 	}
@@ -208,9 +216,14 @@ func (s *Scheduler) consider(now time.Time, e *Entry) ([]*Entry, *jobs.Error) {
 	}
 	victims, refusal := s.findRoom(&tenant.Terms, e)
 	if refusal == nil {
-		if refusal = s.welcome(now, e); e.takesCanned(refusal) {
-			refusal = nil // AddJob gives it that answer
-		}
+		refusal = s.welcome(now, e)
 	}
 	return victims, refusal
+}
+
+// answersInstead reports whether a job that would be refused is stored all the same, only to get its
+// canned answer. It is not when there is no room for that answer either.
+func (s *Scheduler) answersInstead(e *Entry, refusal *jobs.Error) bool {
+	return e.takesCanned(refusal) && refusal.Code != jobs.CodeUnavailable &&
+		(refusal.Overrun == nil || (refusal.Meter != maxResultsSetting && refusal.Meter != maxBytesSetting))
 }

@@ -90,7 +90,7 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 		}}),
 		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
 		affinity: newAffinity(),
-		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{byTenant: map[string]*tenancy{}}, conduct: newConduct(),
+		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{canned: map[name]*jobs.Error{}, byTenant: map[string]*tenancy{}}, conduct: newConduct(),
 		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
 	}
 	s.loadCatalog()

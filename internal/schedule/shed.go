@@ -17,6 +17,9 @@ const (
 	greed = 4
 	// maxVictims bounds what one arrival may shed, and so the time that its refusal takes.
 	maxVictims = 1024
+
+	maxResultsSetting = "queue.max_results"
+	maxBytesSetting   = "queue.max_bytes"
 )
 
 func mostOf(limit int64) int64 { return limit - limit/(greed+1) }
@@ -64,8 +67,8 @@ func (s *Scheduler) boundsOf(terms *config.Plan, e *Entry) [5]bound {
 	}
 	bounds[2] = bound{what: "the queue", setting: "queue.max_jobs", limit: q.MaxJobs, used: all.Count, own: own.Count}
 	all, own = all.plus(1, r.results).plus(-1, r.excess), own.plus(1, r.resultsOf[e.Spec.Tenant])
-	bounds[3] = bound{what: "the number of stored results", setting: "queue.max_results", limit: q.MaxResults, used: all.Count, own: own.Count, stored: true}
-	bounds[4] = bound{what: "the size of stored jobs and results", setting: "queue.max_bytes", limit: int64(q.MaxBytes), used: all.Bytes, own: own.Bytes, stored: true, bytes: true}
+	bounds[3] = bound{what: "the number of stored results", setting: maxResultsSetting, limit: q.MaxResults, used: all.Count, own: own.Count, stored: true}
+	bounds[4] = bound{what: "the size of stored jobs and results", setting: maxBytesSetting, limit: int64(q.MaxBytes), used: all.Bytes, own: own.Bytes, stored: true, bytes: true}
 	return bounds
 }
 

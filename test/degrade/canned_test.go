@@ -43,6 +43,21 @@ func TestPassagesAndTheTemplateNeedNoModel(t *testing.T) {
 	}
 }
 
+func TestAJobThatTakesTheTemplateNeedsNoRoomAndShedsNothing(t *testing.T) {
+	r := setup{big: "limits: {rpd: 2}", steps: template, more: "queue: {max_jobs: 1}"}.start(t)
+	r.want(r.call(hello()), "big")
+	r.want(r.call(hello()), "big")
+	waiting := r.Submit(hello(), `"priority":"standard"`)
+	for _, fields := range []string{`"priority":"standard","degrade":"template"`, `"priority":"interactive","max_wait_seconds":30`} {
+		if job := r.Await(r.Submit(hello(), fields).ID); len(job.Degraded) != 1 || job.Degraded[0] != "template" {
+			t.Errorf("%s: got %s, want the template", fields, job.JSON())
+		}
+	}
+	if got := r.Do(http.MethodGet, "/v1/jobs/"+waiting.ID, ""); got.Get("status").Str != "queued" {
+		t.Errorf("the waiting job is now %s", got.Body)
+	}
+}
+
 func TestAPlanThatRejectsIsNotSoftened(t *testing.T) {
 	r := setup{steps: template, more: `
 plans: {free: {limits: {rpd: 1}, on_limit: reject, upgrade: Go Pro.}}
