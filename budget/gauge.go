@@ -11,7 +11,7 @@ import (
 const (
 	openingMargin = 0.10 // share of a limit left unused until the provider has answered
 	leastMargin   = 0.01 // and once its answers hold no surprises
-	mostSurprise  = 0.05 // the most that surprises add to that
+	mostSurprise  = 0.03 // the most that surprises add to that
 	marginFade    = 15   // seconds from the opening margin to the least
 )
 
