@@ -80,10 +80,10 @@ func (s *site) deploySteps(h shape, smallTPM, record int, steps string) (*deploy
 }
 
 // twoTurns is a conversation that keep_turns: 1 halves. Any further members go in more, each after a comma.
-func twoTurns(route, tag, more string) string {
+func twoTurns(tag, more string) string {
 	turn := sim.Prompt(turnTokens, 16)
 	return fmt.Sprintf(`{"model":%q,"max_tokens":16,"messages":[{"role":"user","content":%q},{"role":"assistant","content":"Yes."},{"role":"user","content":%q}]%s}`,
-		route, turn, sim.Tagged(tag, turn), more)
+		steppedRoute, turn, sim.Tagged(tag, turn), more)
 }
 
 // liveAnswer is what a live call got, whatever its status.
@@ -183,7 +183,7 @@ func (b *bench) measureRamp(ctx context.Context) (cells []string, err error) {
 		} else if i%2 == 0 {
 			more = `,"weir":{"retrieved":["A passage."]}`
 		}
-		a, err := d.converse(ctx, twoTurns(steppedRoute, "ramp", more), header)
+		a, err := d.converse(ctx, twoTurns("ramp", more), header)
 		mu.Lock()
 		defer mu.Unlock()
 		if bySteps[a.steps]++; a.status/100 != 2 {
@@ -221,7 +221,7 @@ func (b *bench) measureOverflow(ctx context.Context) (cells []string, err error)
 	sent := make([]time.Time, n)
 	if err := onSchedule(s.ctx, randomMoments(rand.New(rand.NewPCG(b.seed, 6)), n, b.duration), func(ctx context.Context, i int) error {
 		sent[i] = time.Now()
-		a, err := d.converse(ctx, twoTurns(steppedRoute, fmt.Sprint("call-", i), ""), http.Header{})
+		a, err := d.converse(ctx, twoTurns(fmt.Sprint("call-", i), ""), http.Header{})
 		if err == nil && (a.status != http.StatusOK || !a.labelledTruly()) {
 			return fmt.Errorf("call %d got %d %.300s", i, a.status, a.body.Raw)
 		}

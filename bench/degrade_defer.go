@@ -41,14 +41,14 @@ func (b *bench) measureDeferral(ctx context.Context, name string, h shape) (cell
 	// The opening bucket and three times the long wait. The calls then come as fast as the line moves.
 	line := make([]task, int(quotaRate*(time.Minute+3*degrade.LongWait).Seconds()))
 	for i := range line {
-		line[i] = task{id: fmt.Sprint("line-", i), request: []byte(twoTurns(steppedRoute, "line", ""))}
+		line[i] = task{id: fmt.Sprint("line-", i), request: []byte(twoTurns("line", ""))}
 	}
 	if err := d.flood((*deployment).post, priority.Interactive, line); err != nil {
 		return nil, err
 	}
 	n := 1 + int(quotaRate*b.duration.Seconds())
 	ids, took := make([]string, n), make([]time.Duration, n)
-	request := twoTurns(steppedRoute, "call", `,"stream":true`)
+	request := twoTurns("call", `,"stream":true`)
 	if err := onSchedule(s.ctx, randomMoments(rand.New(rand.NewPCG(b.seed, 7)), n, b.duration), func(ctx context.Context, i int) error {
 		began := time.Now()
 		a, err := d.converse(ctx, request, http.Header{"Weir-Webhook": {hook.URL}})

@@ -30,7 +30,7 @@ type ramp struct {
 func (r *ramp) reset() { r.rate, r.step, r.burst, r.top = rampStart, rampStep, 1, rampBlind }
 
 func (r *ramp) open() {
-	r.rate, r.burst, r.top = max(r.rate, rampOpen), 8, rampTop
+	r.rate, r.burst = max(r.rate, rampOpen), 8
 }
 
 func (r *ramp) owed(now time.Time) float64 {
@@ -62,9 +62,11 @@ func (r *ramp) take(now time.Time) {
 	r.rate = min(r.rate+r.step, r.top)
 }
 
-// reward widens faster where answers are quick, since mistakes there are found quickly too.
+// reward widens faster where answers are quick, since mistakes there are found quickly too. Where they
+// are slow, the level is old news, and a rush to the bottom of the bucket would be refused by the dozen.
 func (r *ramp) reward(latency time.Duration) {
-	r.rate = min(r.rate+r.step*min(5, 0.1/latency.Seconds()), rampTop)
+	r.top = min(r.top+max(1, 2/latency.Seconds()), rampTop)
+	r.rate = min(r.rate+r.step*min(5, 0.1/latency.Seconds()), r.top)
 }
 
 // narrow starts the widening again, so that a backlog does not leave all at once after a pause.
