@@ -11,6 +11,7 @@ const (
 	neighbourMemory = 30.0 // seconds over which others' use of the account is averaged
 	raiseTime       = 1.0  // seconds over which good news is believed
 	chargeLag       = 0.5  // seconds by which a provider's count of output may trail
+	overtaking      = 4.0  // seconds for which a call may be held up on its way
 	anchorLife      = 2 * time.Minute
 )
 
@@ -91,7 +92,7 @@ func (a *Account) review(now time.Time) {
 		case g.used < level-half:
 			g.used = level - half
 		case g.used > level+half:
-			g.used -= (g.used - level - half) * min(1, elapsed/raiseTime)
+			g.used -= max(0, g.used-level-half-a.overtaken(g)) * min(1, elapsed/raiseTime)
 		}
 		if before > g.limit/2 && before-g.used > g.limit/400 {
 			a.ramp.ease()
@@ -102,6 +103,17 @@ func (a *Account) review(now time.Time) {
 		}
 	}
 	a.forget(now, horizon)
+}
+
+// overtaken is how much of a burst the newest header may have missed. Calls go through different workers
+// and connections, so in a burst a later one can reach the provider first.
+func (a *Account) overtaken(g *gauge) (unseen float64) {
+	for _, c := range a.calls {
+		if c.serial < g.anchor.serial && c.ended.IsZero() && !c.read && g.anchor.at.Sub(c.sent).Seconds() < overtaking {
+			unseen += a.amount(g.kind, &c.tally)
+		}
+	}
+	return max(0, unseen-2*overtaking*g.fullRate())
 }
 
 // pipeline is the output still to come when calls go steadily at g's rate.
