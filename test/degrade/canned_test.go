@@ -44,8 +44,7 @@ func TestPassagesAndTheTemplateNeedNoModel(t *testing.T) {
 }
 
 func TestAJobThatTakesTheTemplateNeedsNoRoomAndShedsNothing(t *testing.T) {
-	r := setup{big: "limits: {rpd: 2}", steps: template, more: "queue: {max_jobs: 1}"}.start(t)
-	r.want(r.call(hello()), "big")
+	r := setup{big: oneADay, steps: template, more: "queue: {max_jobs: 1, job_wait: 7d}"}.start(t)
 	r.want(r.call(hello()), "big")
 	waiting := r.Submit(hello(), `"priority":"standard"`)
 	for _, fields := range []string{`"priority":"standard","degrade":"template"`, `"priority":"interactive","max_wait_seconds":30`} {
