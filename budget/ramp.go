@@ -65,7 +65,7 @@ func (r *ramp) take(now time.Time) {
 // reward widens faster where answers are quick, since mistakes there are found quickly too. Where they
 // are slow, the level is old news, and a rush to the bottom of the bucket would be refused by the dozen.
 func (r *ramp) reward(latency time.Duration) {
-	r.top = min(r.top+max(1, 2/latency.Seconds()), rampTop)
+	r.top = min(r.top+max(1, 25/math.Pow(latency.Seconds(), 2)), rampTop)
 	r.rate = min(r.rate+r.step*min(5, 0.1/latency.Seconds()), r.top)
 }
 

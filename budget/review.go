@@ -106,8 +106,12 @@ func (a *Account) review(now time.Time) {
 }
 
 // overtaken is how much of a burst the newest header may have missed. Calls go through different workers
-// and connections, so in a burst a later one can reach the provider first.
+// and connections, so in a burst a later one can reach the provider first. Where output is yet to be
+// charged, Weir's own count is the likelier to be wrong, and the header is believed.
 func (a *Account) overtaken(g *gauge) (unseen float64) {
+	if _, later := a.split(a.charge, g.kind, &tally{output: 1}); later > 0 {
+		return 0
+	}
 	for _, c := range a.calls {
 		if c.serial < g.anchor.serial && c.ended.IsZero() && !c.read && g.anchor.at.Sub(c.sent).Seconds() < overtaking {
 			unseen += a.amount(g.kind, &c.tally)

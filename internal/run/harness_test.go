@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"go.uber.org/goleak"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/sim"
+	"github.com/weir/weir/internal/testenv/weirtest"
 )
 
 // victimEnv makes the test binary a run of the folder it names, for a test to kill.
@@ -28,7 +28,7 @@ const victimEnv = "WEIR_TEST_VICTIM"
 func TestMain(m *testing.M) {
 	dir := os.Getenv(victimEnv)
 	if dir == "" {
-		goleak.VerifyTestMain(m)
+		weirtest.Main(m)
 		return
 	}
 	o, err := optionsIn(dir)

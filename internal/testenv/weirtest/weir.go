@@ -29,7 +29,10 @@ const Patience = 60 * time.Second
 // Main runs a package's tests and then checks that no goroutine is left.
 func Main(m *testing.M) {
 
-	goleak.VerifyTestMain(m)
+	// The NATS server can leave one of its own file stores open when it is shut down in the middle of a write.
+	const server = "github.com/nats-io/nats-server/v2/server"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(server+".(*fileStore).flushStreamStateLoop"),
+		goleak.IgnoreTopFunction(server+".(*msgBlock).flushLoop"), goleak.IgnoreTopFunction(server+"/ats.Register.func1"))
 }
 
 // Provider is a simulator on a real port.
