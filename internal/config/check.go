@@ -112,9 +112,8 @@ func (c checker) checkServices(role Role) {
 	if !plainName.MatchString(redis.Namespace) {
 		c.add(top("redis", "namespace"), "use only letters, digits, _ and -")
 	}
-	if (nats.TLS.Cert == "") != (nats.TLS.Key == "") && !c.unknown(top("nats", "tls", "cert")) && !c.unknown(top("nats", "tls", "key")) {
-		c.add(top("nats", "tls"), "cert and key go together; set both or neither")
-	}
+	c.checkRedis(redis)
+	c.checkTLS(top("nats", "tls"), nats.TLS)
 	if nats.Replicas > 5 {
 		c.add(top("nats", "replicas"), "JetStream keeps at most 5; use 1, 3 or 5")
 	}
@@ -138,8 +137,10 @@ func (c checker) checkEmbedded(nats NATS) {
 	if nats.Replicas > 1 {
 		c.add(top("nats", "replicas"), "the embedded server keeps one copy; set nats.url to a cluster, or leave this out")
 	}
-	if nats.Creds != "" || nats.TLS != (TLS{}) {
-		c.add(top("nats", "url"), "creds and tls are for an outside server; name it here, or leave them out")
+	if nats.Creds != "" || nats.TLS != (TLS{}) && nats.Listen == "" {
+		c.add(top("nats", "url"), "creds is for an outside server, and tls for that or nats.listen; name one here, or leave them out")
+	} else if nats.TLS.CA != "" && nats.TLS.Cert == "" {
+		c.add(top("nats", "tls"), "the embedded server needs a cert and key of its own; ca only checks those of producers")
 	}
 	if nats.Listen == "" {
 		return
@@ -147,7 +148,7 @@ func (c checker) checkEmbedded(nats NATS) {
 	if loopback, err := parseListen(nats.Listen); err != nil {
 		c.add(top("nats", "listen"), "%v", err)
 	} else if !loopback && c.config.Keyless {
-		c.add(top("nats", "listen"), "with no tenants, Weir listens on loopback only; use 127.0.0.1, or set nats.url to a server with its own accounts")
+		c.add(top("nats", "listen"), "with no tenants, Weir listens on loopback only; use 127.0.0.1, or add a tenant with a key")
 	}
 }
 

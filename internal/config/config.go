@@ -66,8 +66,19 @@ type TLS struct {
 
 // Redis says where budgets are kept. With no URL, they are in memory.
 type Redis struct {
-	URL       Secret `yaml:"url" roles:"server dispatcher run" url:"redis rediss unix"` // may hold a password
-	Namespace string `yaml:"namespace" default:"weir"`
+	URL       Secret   `yaml:"url" roles:"server dispatcher run" url:"redis rediss unix"` // may hold a password
+	Namespace string   `yaml:"namespace" default:"weir"`
+	TLS       TLS      `yaml:"tls" roles:"server dispatcher run"`
+	Sentinel  Sentinel `yaml:"sentinel" roles:"server dispatcher run"`
+	Cluster   bool     `yaml:"cluster" roles:"server dispatcher run"`
+	Peers     []string `yaml:"peers" roles:"server dispatcher run"` // more sentinels or nodes of the cluster, as host:port
+}
+
+// Sentinel, with Master set, says that the addresses of Redis are those of its sentinels.
+type Sentinel struct {
+	Master   string `yaml:"master"`
+	User     string `yaml:"user"`
+	Password Secret `yaml:"password"`
 }
 
 // Worker sizes one worker process.

@@ -14,7 +14,7 @@ const (
 
 // complete fills in names, and the defaults that depend on other keys.
 func (c *Config) complete(dir string) {
-	for _, file := range []*string{&c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key, &c.Notify.Email.CA} {
+	for _, file := range []*string{&c.NATS.Creds, &c.NATS.TLS.CA, &c.NATS.TLS.Cert, &c.NATS.TLS.Key, &c.Redis.TLS.CA, &c.Redis.TLS.Cert, &c.Redis.TLS.Key, &c.Notify.Email.CA} {
 		*file = beside(dir, *file)
 	}
 	for name, p := range c.Providers {
