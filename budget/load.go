@@ -1,5 +1,7 @@
 package budget
 
+import "slices"
+
 // Load is an amount of queued work, in the units that meters charge. The
 // exported fields are the estimate at the time it was made. It also carries
 // the raw sums behind them, which Forecast prices again with all that has been
@@ -40,6 +42,37 @@ func (l Load) plus(m *Load, f float64) Load {
 	l.capped += f * m.capped
 	for i, n := range &m.classes {
 		l.classes[i] += float32(f) * n
+	}
+	return l
+}
+
+// Unit is the load of a single request in a quarter of the room, for a queue to keep with each.
+type Unit struct {
+	input, output, upFront, rawInput, rawLarger, rawCap float32
+
+	requests uint8
+	class    uint8 // its size class plus one, or zero if it generates no output
+}
+
+// Unit packs the load of one request. It keeps seven digits of each amount.
+func (l Load) Unit() Unit {
+	return Unit{
+		float32(l.Input), float32(l.Output), float32(l.UpFront), float32(l.rawInput), float32(l.rawLarger), float32(l.rawCap),
+		uint8(l.Requests), uint8(slices.Index(l.classes[:], 1) + 1),
+	}
+}
+
+// Tokens is the unit's expected input plus output.
+func (u *Unit) Tokens() float64 { return float64(u.input) + float64(u.output) }
+
+// Load unpacks the unit.
+func (u *Unit) Load() Load {
+	l := Load{
+		Requests: float64(u.requests), Input: float64(u.input), Output: float64(u.output), UpFront: float64(u.upFront),
+		rawInput: float64(u.rawInput), rawLarger: float64(u.rawLarger), rawCap: float64(u.rawCap),
+	}
+	if u.class > 0 {
+		l.classes[u.class-1], l.capped = 1, min(l.rawCap, 1)
 	}
 	return l
 }

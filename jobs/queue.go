@@ -10,6 +10,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/priority"
 )
 
 // ErrFenced says that an Appender no longer knows what the queue holds: another has taken over, or a
@@ -18,8 +20,8 @@ var ErrFenced = errors.New("the queue has another writer, or a write to it went 
 
 // Shelf is the subject under which a job is stored. Jobs on one shelf end in nearly the order they
 // came, so finished ones can be purged together.
-func (s *Spec) Shelf() string {
-	return queuePrefix + s.Tier.String() + "." + s.Tenant + "." + strconv.FormatUint(xxhash.Sum64String(s.Route), 36)
+func Shelf(tier priority.Tier, tenant, route string) string {
+	return queuePrefix + tier.String() + "." + tenant + "." + strconv.FormatUint(xxhash.Sum64String(route), 36)
 }
 
 // Identity is the same for all processes that share this queue, and differs between queues.
@@ -55,7 +57,7 @@ func (a *Appender) Last() uint64 { return a.last }
 func (a *Appender) Append(ctx context.Context, records []*Record) (int, error) {
 	msgs := make([]*nats.Msg, len(records))
 	for i, r := range records {
-		msgs[i] = &nats.Msg{Subject: r.Spec.Shelf(), Header: nats.Header{recordHeader: encodeHeader(r.Spec)}, Data: r.Body}
+		msgs[i] = &nats.Msg{Subject: Shelf(r.Spec.Tier, r.Spec.Tenant, r.Spec.Route), Header: nats.Header{recordHeader: encodeHeader(r.Spec)}, Data: r.Body}
 	}
 	start := a.last
 	var err error

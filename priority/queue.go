@@ -36,7 +36,7 @@ type Item[T any] struct {
 
 	lane  *branch[T]
 	turn  int64
-	load  budget.Load
+	load  budget.Unit
 	state state
 }
 
@@ -54,11 +54,11 @@ func (it *Item[T]) Lane() Lane {
 }
 
 // Load is the load that the item was last pushed with.
-func (it *Item[T]) Load() budget.Load { return it.load }
+func (it *Item[T]) Load() budget.Load { return it.load.Load() }
 
 func (it *Item[T]) order() key      { return key{turn: it.turn} }
-func (it *Item[T]) amount() work    { return oneItem(it.load) }
-func (it *Item[T]) tokens() float64 { return tokensOf(&it.load, 1) }
+func (it *Item[T]) amount() work    { return oneItem(it.Load()) }
+func (it *Item[T]) tokens() float64 { return it.load.Tokens() + 1 }
 
 // Queue orders waiting items. It is not safe for concurrent use.
 type Queue[T any] struct {
@@ -120,10 +120,10 @@ func (q *Queue[T]) SetWeight(tenant string, weight float64) {
 
 func (q *Queue[T]) weight(tenant string) float64 { return cmp.Or(q.weights[tenant], 1) }
 
-// Push queues an item at the end of a lane. An item that is already queued moves there.
+// Push queues an item, with the load of one request, at the end of a lane. An item that is already queued moves there.
 func (q *Queue[T]) Push(now time.Time, it *Item[T], lane Lane, load budget.Load) {
 	q.Remove(it)
-	it.turn, it.load = q.nextTurn(), load
+	it.turn, it.load = q.nextTurn(), load.Unit()
 	q.attach(it, lane)
 	q.count(it, 1)
 	if !it.paced() {

@@ -154,7 +154,7 @@ func (s *shelves) clear(now time.Time, patience time.Duration) clearance {
 		case e.Seq < floor:
 			c.before = floor
 		case e.Seq < front(e) && purgeable[tenantShelf{e.Spec.Tenant, keyOf(e)}] >= minPurge:
-			c.shelves[e.Spec.Shelf()] = front(e)
+			c.shelves[jobs.Shelf(e.Spec.Tier, e.Spec.Tenant, e.Spec.Route)] = front(e)
 		case now.Sub(f.at) >= patience:
 			c.singles = append(c.singles, e.Seq)
 		default:

@@ -30,7 +30,7 @@ func TestSweepDeletesOnlyFinishedJobs(t *testing.T) {
 		sweep := func(patience time.Duration) {
 			c := s.clear(now, patience)
 			stream = slices.DeleteFunc(stream, func(e *schedule.Entry) bool {
-				deleted := e.Seq < c.before || e.Seq < c.shelves[e.Spec.Shelf()] || slices.Contains(c.singles, e.Seq)
+				deleted := e.Seq < c.before || e.Seq < c.shelves[jobs.Shelf(e.Spec.Tier, e.Spec.Tenant, e.Spec.Route)] || slices.Contains(c.singles, e.Seq)
 				if deleted && !e.Gone() {
 					t.Fatalf("unfinished job %d was deleted", e.Seq)
 				}

@@ -112,7 +112,7 @@ func (r *waitReview) pass(ctx context.Context) error {
 
 func (r *waitReview) announce(ctx context.Context, e *schedule.Entry) error {
 	var spec jobs.Spec
-	r.read(func(time.Time) { spec = e.Spec })
+	r.read(func(time.Time) { spec = e.Spec.Full() })
 	cost := 1
 	if !spec.Bare {
 		cost = min(readCost+int(spec.Bytes/bytesPerEvent), eventsPerSecond)

@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/schedule"
+	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
 
@@ -35,9 +37,13 @@ func TestOnlyMaterialChangesBreakAPromise(t *testing.T) {
 
 func TestALongShelfCrowdsNoOtherOutOfReview(t *testing.T) {
 	var s shelves
+	cfg := &config.Config{}
+	sched := schedule.New(cfg, tenants.New(cfg), 1)
 	for tenant, n := range map[string]int{"huge": 5000, "large": 500, "small": 10} {
 		for range n {
-			s.add(&schedule.Entry{Spec: jobs.Spec{Tenant: tenant}})
+			spec := jobs.Spec{Tenant: tenant}
+			sched.Occupy(&spec)
+			s.add(sched.AddJob(time.Time{}, 1, &jobs.Record{Spec: spec}))
 		}
 	}
 	got := map[string]int{}

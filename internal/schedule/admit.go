@@ -149,12 +149,14 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 		h.started = jobs.At(now)
 	}
 	ticket := &fleet.Ticket{
-		ID: a.id, Spec: e.Spec, Seq: e.Seq, Body: e.body, Model: a.model.Name, Key: a.key.index,
+		ID: a.id, Spec: e.Spec.Full(), Seq: e.Seq, Model: a.model.Name, Key: a.key.index,
 		StandIn: a.model != a.route.home.models[0], Steps: a.steps(), Attempt: h.calls, Started: h.started,
 		Reservation: a.reservation.Token(), Clock: a.worker.clock,
 	}
 	if e.caller != nil {
-		ticket.Front = e.caller.front
+		ticket.Front, ticket.Body = e.caller.front, e.caller.body
+	} else {
+		ticket.Body = s.bodies.of[e]
 	}
 	s.effects.Orders = append(s.effects.Orders, Order{a.worker.id, fleet.Order{Run: ticket}})
 }

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-
-	"github.com/weir/weir/jobs"
 )
 
 const (
@@ -54,7 +52,7 @@ func (f affinity) recall(now time.Time, t thread) place {
 	return place{}
 }
 
-func (f affinity) ofSession(now time.Time, spec *jobs.Spec) place {
+func (f affinity) ofSession(now time.Time, spec *Brief) place {
 	if spec.Session == "" {
 		return place{}
 	}
@@ -62,14 +60,14 @@ func (f affinity) ofSession(now time.Time, spec *jobs.Spec) place {
 }
 
 // ofPrefix is by model: a prefix that all traffic shares must not keep it on a stand-in for ever.
-func (f affinity) ofPrefix(now time.Time, spec *jobs.Spec, m *model) place {
+func (f affinity) ofPrefix(now time.Time, spec *Brief, m *model) place {
 	if spec.Prefix == 0 || len(m.accounts) == 1 {
 		return place{}
 	}
 	return f.recall(now, thread{tenant: spec.Tenant, prefix: spec.Prefix, model: m})
 }
 
-func (f affinity) ofPrevious(spec *jobs.Spec) place {
+func (f affinity) ofPrevious(spec *Brief) place {
 	if spec.Previous == "" {
 		return place{}
 	}
@@ -78,7 +76,7 @@ func (f affinity) ofPrevious(spec *jobs.Spec) place {
 }
 
 // awaitsPrevious is until when work is held to learn where its previous response is stored.
-func (f affinity) awaitsPrevious(spec *jobs.Spec) time.Time {
+func (f affinity) awaitsPrevious(spec *Brief) time.Time {
 	until := spec.Created.Time().Add(reportLag)
 	if spec.Previous == "" || f.ofPrevious(spec).account != nil || !spec.Deadline.Time().After(until) {
 		return time.Time{}

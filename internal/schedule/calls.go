@@ -12,11 +12,11 @@ const callTimeout = 3 * fleet.CheckIn
 
 // Announce queues a live call, or says why it cannot wait. To repeat it is harmless.
 func (s *Scheduler) Announce(now time.Time, front string, r *jobs.Record) *jobs.Error {
-	if e := s.entries[name{r.Spec.Tenant, r.Spec.ID, true}]; e != nil {
+	if e := s.entries.find(name{r.Spec.Tenant, r.Spec.ID, true}); e != nil {
 		e.caller.seen = now
 		return nil
 	}
-	e := &Entry{Spec: r.Spec, body: r.Body, caller: &caller{front: front, seen: now}}
+	e := &Entry{Spec: s.shapes.brief(&r.Spec), caller: &caller{front: front, seen: now, body: r.Body}}
 	if refusal := s.accept(now, e); refusal != nil {
 		return refusal
 	}
@@ -27,7 +27,7 @@ func (s *Scheduler) Announce(now time.Time, front string, r *jobs.Record) *jobs.
 
 // CheckIn notes that a live call still has its caller. It returns nil for a call that is not known.
 func (s *Scheduler) CheckIn(now time.Time, tenant, id string) *fleet.State {
-	e := s.entries[name{tenant, id, true}]
+	e := s.entries.find(name{tenant, id, true})
 	if e == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (s *Scheduler) CheckIn(now time.Time, tenant, id string) *fleet.State {
 
 // Withdraw drops a live call whose caller has left, and stops its attempt.
 func (s *Scheduler) Withdraw(tenant, id string) {
-	if e := s.entries[name{tenant, id, true}]; e != nil {
+	if e := s.entries.find(name{tenant, id, true}); e != nil {
 		s.Forget(e)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/budget"
-	"github.com/weir/weir/internal/intake"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -62,12 +61,12 @@ func (s *Scheduler) unfit(e *Entry, r *route, m *model) *jobs.Error {
 	return nil
 }
 
-func poorStandIn(spec *jobs.Spec, r *route, m, first *model) string {
-	if need := spec.Input + spec.MaxOutput; m.ContextWindow > 0 && need > m.ContextWindow {
+func poorStandIn(spec *Brief, r *route, m, first *model) string {
+	if need := int64(spec.Input) + int64(spec.MaxOutput); m.ContextWindow > 0 && need > m.ContextWindow {
 		return fmt.Sprintf("the request needs about %d tokens and its context window is %d", need, m.ContextWindow)
 	}
 	if r.MaxCostRatio > 0 {
-		load := first.accounts[0].meter.Load(intake.SizeOf(spec))
+		load := first.accounts[0].meter.Load(spec.size())
 		usage := budget.Usage{Input: int64(load.Input), Output: int64(load.Output)}
 		if m.price.Cost(usage) > r.MaxCostRatio*first.price.Cost(usage) {
 			return fmt.Sprintf("it is over %g times dearer (max_cost_ratio)", r.MaxCostRatio)

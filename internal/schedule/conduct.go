@@ -59,13 +59,13 @@ func (s *Scheduler) witness(now time.Time, e *Entry, refusal *jobs.Error) {
 		return
 	}
 	s.watch(e, func(d *abuse.Detector[party], who party) (abuse.Flag, bool) {
-		return d.Arrive(now, who, e.Spec.Input, overLimit)
+		return d.Arrive(now, who, int64(e.Spec.Input), overLimit)
 	})
 }
 
 // judge counts, once, how an entry that reached a provider has ended.
 func (s *Scheduler) judge(e *Entry, err *jobs.Error) {
-	if !e.seated || e.past == nil || e.past.calls == 0 {
+	if e.past == nil || e.past.calls == 0 || !s.room.seated(e) {
 		return
 	}
 	atFault := err != nil && err == e.past.err && (err.Status == http.StatusBadRequest || err.Status == http.StatusUnprocessableEntity)

@@ -13,22 +13,23 @@ import (
 )
 
 // Entry is a job or a live call that the scheduler knows. Its fields are for reading.
+//
+// There may be a million of them, so it is laid out to fill an allocation class of 208 bytes.
 type Entry struct {
-	Spec jobs.Spec
+	Spec Brief
 	Seq  uint64 // a job's place in the store
 
 	item    priority.Item[*Entry]
-	body    []byte // kept while there is room, to spare the worker a read
 	caller  *caller
 	attempt *attempt
 	past    *history // nil before the first attempt
-	slot    int32    // in deadlines, while queued
 	detour  *route   // set once the model step has sent it to a smaller model's line
-	trimmed bool     // the feature step is taken, and Spec has the measure of what is left
-	watched bool     // it is in overflow.watched
-	phase   phase
 	seat
-	held bool // it sleeps in the queue while its owner is suspended
+	slot    int32 // in deadlines, while queued
+	phase   phase
+	trimmed bool // the feature step is taken, and Spec has the measure of what is left
+	watched bool // it is in overflow.watched
+	held    bool // it sleeps in the queue while its owner is suspended
 }
 
 type phase uint8
@@ -40,19 +41,12 @@ const (
 	gone
 )
 
-// name identifies an entry. Live calls have names of their own, so that no job can be mistaken for one.
-type name struct {
-	tenant, id string
-	live       bool
-}
-
 // caller is the front that holds a live call.
 type caller struct {
 	front string
 	seen  time.Time
+	body  []byte // nil when the worker must fetch it
 }
-
-func (e *Entry) name() name { return name{e.Spec.Tenant, e.Spec.ID, e.caller != nil} }
 
 func (e *Entry) needs() providers.Features { return providers.Features(e.Spec.Needs) }
 
@@ -68,7 +62,7 @@ func (e *Entry) Status() jobs.Status {
 }
 
 func (e *Entry) state() fleet.State {
-	state := fleet.State{Spec: e.Spec, Seq: e.Seq, Status: e.Status()}
+	state := fleet.State{Spec: e.Spec.Full(), Seq: e.Seq, Status: e.Status()}
 	if e.past != nil {
 		state.Started, state.Attempts = e.past.started, e.past.calls
 	}
@@ -78,7 +72,7 @@ func (e *Entry) state() fleet.State {
 	return state
 }
 
-func laneOf(spec *jobs.Spec) priority.Lane {
+func laneOf(spec *Brief) priority.Lane {
 	return priority.Lane{Tier: spec.Tier, Tenant: spec.Tenant, User: spec.User, Route: spec.Route}
 }
 
@@ -96,7 +90,7 @@ func (s *Scheduler) State(now time.Time, e *Entry) fleet.State {
 }
 
 // Job finds a job that has no result yet, as far as the scheduler has heard.
-func (s *Scheduler) Job(tenant, id string) *Entry { return s.entries[name{tenant, id, false}] }
+func (s *Scheduler) Job(tenant, id string) *Entry { return s.entries.find(name{tenant, id, false}) }
 
 // AddJob queues a job that is stored at seq. Its room must have been taken, by Accept or Occupy.
 func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
@@ -108,14 +102,13 @@ func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
 		delete(s.room.canned, e.name())
 		s.fail(e, refusal)
 	}
-	if e.Seq = seq; s.room.cache(len(r.Body)) {
-		e.body = r.Body
-	}
+	e.Seq = seq
+	s.bodies.offer(e, r.Body)
 	return e
 }
 
 func (s *Scheduler) addNew(now time.Time, spec *jobs.Spec, seq uint64) *Entry {
-	e := &Entry{Spec: *spec, Seq: seq}
+	e := &Entry{Spec: s.shapes.brief(spec), Seq: seq}
 	var refusal *jobs.Error
 	if spec.Degrade != degrade.None && !s.recovering {
 		refusal = s.welcome(now, e)
@@ -127,7 +120,7 @@ func (s *Scheduler) addNew(now time.Time, spec *jobs.Spec, seq uint64) *Entry {
 }
 
 func (s *Scheduler) add(now time.Time, e *Entry) {
-	s.entries[e.name()] = e
+	s.entries.add(e)
 	e.item.Value = e
 	s.room.seat(e)
 	if s.routeOf(e) == nil {
@@ -142,7 +135,7 @@ func (s *Scheduler) add(now time.Time, e *Entry) {
 func (s *Scheduler) enqueue(now time.Time, e *Entry) {
 	r, lane := s.routeOf(e), laneOf(&e.Spec)
 	e.phase, lane.Route = queued, r.lane
-	s.queue.Push(now, &e.item, lane, r.models[0].accounts[0].meter.Load(intake.SizeOf(&e.Spec)))
+	s.queue.Push(now, &e.item, lane, r.models[0].accounts[0].meter.Load(e.Spec.size()))
 	heap.Push(&s.deadlines, e)
 	s.overflow.watch(e)
 	s.enforce(now, e)
@@ -188,7 +181,7 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 	if e.caller == nil {
 		result := Ending{State: e.state(), Status: status, Err: err}
 		if e.takesCanned(err) {
-			result.Status, result.Err, result.State.Canned = jobs.Completed, nil, intake.Canned(s.cfg, &e.Spec, s.conduct.now)
+			result.Status, result.Err, result.State.Canned = jobs.Completed, nil, intake.Canned(s.cfg, &result.State.Spec, s.conduct.now)
 		}
 		s.effects.Endings = append(s.effects.Endings, result)
 		s.leave(e, ending)
@@ -213,14 +206,14 @@ func (s *Scheduler) Forget(e *Entry) {
 	}
 	s.judge(e, nil)
 	s.leave(e, gone)
-	delete(s.entries, e.name())
+	s.entries.remove(e)
 	if e.caller != nil {
 		delete(s.calls, e)
+		e.caller.body = nil
 	} else {
-		s.room.uncache(len(e.body))
+		s.bodies.drop(e)
 	}
 	s.room.unseat(e)
-	e.body = nil
 }
 
 // deadlines is a heap of the queued entries, soonest first.

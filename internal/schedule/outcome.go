@@ -88,7 +88,7 @@ func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
 	case providers.NeverFits:
 		h.barredAccounts = append(h.barredAccounts, a.account)
 	case providers.ContextLength:
-		st.barred, h.tooSmall = true, cmp.Or(a.model.ContextWindow, e.Spec.Input)
+		st.barred, h.tooSmall = true, cmp.Or(a.model.ContextWindow, int64(e.Spec.Input))
 	case providers.BadRequest, providers.ContentPolicy:
 		switch {
 		case f.Code == "previous_response_not_found", f.Status == http.StatusForbidden:

@@ -103,7 +103,7 @@ func (s *Scheduler) rescueStranded(now time.Time) (queued bool) {
 		}
 		r := s.routeOf(e)
 		if e.detour, _ = s.bestDetour(now, e, r, degrade.Model); e.detour == nil {
-			e.Spec.Degrade &^= degrade.Model
+			s.amend(e, func(spec *jobs.Spec) { spec.Degrade &^= degrade.Model })
 			s.fail(e, st.err)
 			continue
 		}
@@ -134,10 +134,13 @@ func (s *Scheduler) resumeDeferred(now time.Time, spec *jobs.Spec) *Entry {
 		return nil
 	}
 	delete(s.overflow.deferred, call)
-	measure := e.Spec.Measure
-	e.Spec, e.caller, e.past = *spec, nil, nil
-	e.Spec.Measure = measure
-	s.entries[e.name()] = e
+	s.amend(e, func(own *jobs.Spec) {
+		measure := own.Measure
+		*own = *spec
+		own.Measure = measure
+	})
+	e.caller, e.past = nil, nil
+	s.entries.add(e)
 	s.room.seat(e)
 	s.overflow.watch(e)
 	s.requeue(now, e, time.Time{})

@@ -11,7 +11,6 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
-	"github.com/weir/weir/internal/intake"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -27,7 +26,7 @@ const (
 )
 
 // plans gives the terms of the work's tenant and of its user. Either may be empty.
-func (s *Scheduler) plans(spec *jobs.Spec) (tenant, user config.Plan) {
+func (s *Scheduler) plans(spec *Brief) (tenant, user config.Plan) {
 	if t, ok := s.tenants.Named(spec.Tenant); ok {
 		tenant = t.Terms
 	}
@@ -35,7 +34,7 @@ func (s *Scheduler) plans(spec *jobs.Spec) (tenant, user config.Plan) {
 }
 
 // planOf is the plan that sets the work's limits in a scope.
-func (s *Scheduler) planOf(spec *jobs.Spec, scope budget.Scope) config.Plan {
+func (s *Scheduler) planOf(spec *Brief, scope budget.Scope) config.Plan {
 	tenant, user := s.plans(spec)
 	switch {
 	case scope == budget.User, scope == budget.Session && user.Session.Limits != (budget.Limits{}):
@@ -46,7 +45,7 @@ func (s *Scheduler) planOf(spec *jobs.Spec, scope budget.Scope) config.Plan {
 	return config.Plan{}
 }
 
-func (s *Scheduler) quotasOf(spec *jobs.Spec) quotas {
+func (s *Scheduler) quotasOf(spec *Brief) quotas {
 	var q quotas
 	var none budget.Limits
 	if s.cfg.Limits != none {
@@ -108,8 +107,8 @@ func whole(k budget.Kind, remaining float64) float64 {
 }
 
 // claim is what an attempt on one account would ask of the ledger.
-func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *account) budget.Claim {
-	c := budget.Claim{Account: a.meter, Quotas: q, Size: intake.SizeOf(spec), Price: m.price, ContextWindow: m.ContextWindow, Tier: int(spec.Tier)}
+func (s *Scheduler) claim(spec *Brief, q []*budget.Quota, m *model, a *account) budget.Claim {
+	c := budget.Claim{Account: a.meter, Quotas: q, Size: spec.size(), Price: m.price, ContextWindow: m.ContextWindow, Tier: int(spec.Tier)}
 	// The provider charges again for all the history that it has stored.
 	if history := s.ofPrevious(spec).tokens; history > 0 {
 		c.Size.Chars += 4 * history // as OpenAI would count English
@@ -126,7 +125,7 @@ func (s *Scheduler) claim(spec *jobs.Spec, q []*budget.Quota, m *model, a *accou
 // Usage reports the quotas of spec's user or, if it has none, its tenant. It reports false until
 // they have been read from the budget store, which the next Plan does.
 func (s *Scheduler) Usage(now time.Time, spec *jobs.Spec) ([]fleet.Quota, bool) {
-	q := s.quotasOf(spec)
+	q := s.quotasOf(new(s.shapes.brief(spec)))
 	quota := q[tenantQuota]
 	if spec.User != "" {
 		quota = q[userQuota]
@@ -151,7 +150,7 @@ func (s *Scheduler) TenantUsage(now time.Time, tenant string) []fleet.Quota {
 }
 
 // overQuota is the refusal of work that one of Weir's own caps will not admit.
-func (s *Scheduler) overQuota(now time.Time, spec *jobs.Spec, d budget.Denial) *jobs.Error {
+func (s *Scheduler) overQuota(now time.Time, spec *Brief, d budget.Denial) *jobs.Error {
 	reset, left := max(time.Second, d.Until.Sub(now)), whole(d.Kind, d.Remaining)
 	var e *jobs.Error
 	if d.Never {

@@ -7,9 +7,6 @@ import (
 	"github.com/weir/weir/priority"
 )
 
-// bodyCache bounds the jobs' bodies that the leader keeps in memory.
-const bodyCache = 32 << 20
-
 // kind keeps jobs and live calls apart, since each has bounds of its own.
 type kind uint8
 
@@ -32,14 +29,13 @@ func (h Holding) plus(n int64, o Holding) Holding {
 	return Holding{h.Count + n*o.Count, h.Bytes + n*o.Bytes}
 }
 
-func sizeOf(spec *jobs.Spec) Holding { return Holding{1, spec.Bytes} }
+func sizeOf(spec *Brief) Holding { return Holding{1, int64(spec.Bytes)} }
 
 // room counts what the queue holds, for its bounds.
 type room struct {
 	total    [2]Holding
 	byTier   [2][priority.Tiers]int64
-	byTenant map[string]*tenancy // those that hold anything
-	cached   int
+	byTenant map[string]*tenancy  // those that hold anything
 	canned   map[name]*jobs.Error // why each job between Accept and AddJob gets no model's answer
 
 	results Holding
@@ -56,14 +52,17 @@ type tenancy struct {
 }
 
 // seat links an entry among its tenant's of the same kind and tier, until it ends.
-type seat struct {
-	older, newer *Entry
-	seated       bool
+type seat struct{ older, newer *Entry }
+
+// seated reports whether e holds room.
+func (r *room) seated(e *Entry) bool {
+	own := r.byTenant[e.Spec.Tenant]
+	return e.newer != nil || (own != nil && own.newest[e.kind()][e.Spec.Tier] == e)
 }
 
-func (r *room) take(spec *jobs.Spec, live bool) { r.change(1, spec, kindOf(live)) }
+func (r *room) take(spec *Brief, live bool) { r.change(1, spec, kindOf(live)) }
 
-func (r *room) change(n int64, spec *jobs.Spec, k kind) {
+func (r *room) change(n int64, spec *Brief, k kind) {
 	own := r.byTenant[spec.Tenant]
 	if own == nil {
 		own = &tenancy{}
@@ -79,7 +78,7 @@ func (r *room) change(n int64, spec *jobs.Spec, k kind) {
 // seat gives e the room that was taken for it.
 func (r *room) seat(e *Entry) {
 	newest := &r.byTenant[e.Spec.Tenant].newest[e.kind()][e.Spec.Tier]
-	if e.seat = (seat{older: *newest, seated: true}); e.older != nil {
+	if e.seat = (seat{older: *newest}); e.older != nil {
 		e.older.newer = e
 	}
 	*newest = e
@@ -87,7 +86,7 @@ func (r *room) seat(e *Entry) {
 
 // unseat frees e's room, if it still has it.
 func (r *room) unseat(e *Entry) {
-	if !e.seated {
+	if !r.seated(e) {
 		return
 	}
 	if e.older != nil {
@@ -124,19 +123,9 @@ func (r *room) each(tenant string, visit func(*Entry)) {
 
 func (e *Entry) kind() kind { return kindOf(e.caller != nil) }
 
-func (r *room) cache(size int) bool {
-	if r.cached+size > bodyCache {
-		return false
-	}
-	r.cached += size
-	return true
-}
-
-func (r *room) uncache(size int) { r.cached -= size }
-
 // Accept takes room for a new job, or says why it is refused. Follow it with AddJob or Vacate.
 func (s *Scheduler) Accept(now time.Time, spec *jobs.Spec) *jobs.Error {
-	return s.accept(now, &Entry{Spec: *spec})
+	return s.accept(now, &Entry{Spec: s.shapes.brief(spec)})
 }
 
 // Screen gives Accept's refusal ahead of time, or nil. It looks only while work is being refused,
@@ -145,7 +134,7 @@ func (s *Scheduler) Screen(now time.Time, spec *jobs.Spec) *jobs.Error {
 	if now.Sub(s.conduct.refused) > time.Second || s.Job(spec.Tenant, spec.ID) != nil {
 		return nil
 	}
-	e := &Entry{Spec: *spec}
+	e := &Entry{Spec: s.shapes.brief(spec)}
 	_, refusal := s.consider(now, e)
 	if refusal == nil || s.answersInstead(e, refusal) {
 		return nil
@@ -155,11 +144,11 @@ func (s *Scheduler) Screen(now time.Time, spec *jobs.Spec) *jobs.Error {
 }
 
 // Occupy takes room for a job that an earlier leader accepted, whatever the bounds are now.
-func (s *Scheduler) Occupy(spec *jobs.Spec) { s.room.take(spec, false) }
+func (s *Scheduler) Occupy(spec *jobs.Spec) { s.room.take(new(s.shapes.brief(spec)), false) }
 
 // Vacate gives back the room of an accepted job that could not be stored.
 func (s *Scheduler) Vacate(spec *jobs.Spec) {
-	s.room.change(-1, spec, jobKind)
+	s.room.change(-1, new(s.shapes.brief(spec)), jobKind)
 	delete(s.room.canned, name{spec.Tenant, spec.ID, false})
 }
 

@@ -117,7 +117,7 @@ func BenchmarkFullQueue(b *testing.B) {
 			}
 		})
 		b.Run(fmt.Sprint("find a victim/tenants=", count), func(b *testing.B) {
-			e := &Entry{Spec: jobs.Spec{Tenant: "newcomer", Bytes: 1000}}
+			e := &Entry{Spec: s.shapes.brief(&jobs.Spec{Tenant: "newcomer", Bytes: 1000})}
 			for s.room.total[jobKind].Count < 100_000 {
 				s.Occupy(&jobs.Spec{Tenant: "t0"})
 			}

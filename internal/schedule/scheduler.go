@@ -29,7 +29,9 @@ type Scheduler struct {
 	catalog
 	affinity
 
-	entries   map[name]*Entry
+	entries   index
+	shapes    shapes
+	bodies    bodies
 	calls     map[*Entry]struct{}
 	deadlines deadlines
 	room      room
@@ -90,7 +92,8 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 		}}),
 		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
 		affinity: newAffinity(),
-		entries:  map[name]*Entry{}, calls: map[*Entry]struct{}{}, room: room{canned: map[name]*jobs.Error{}, byTenant: map[string]*tenancy{}}, conduct: newConduct(),
+		entries:  newIndex(), shapes: shapes{}, bodies: newBodies(),
+		calls: map[*Entry]struct{}{}, room: room{canned: map[name]*jobs.Error{}, byTenant: map[string]*tenancy{}}, conduct: newConduct(),
 		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
 	}
 	s.loadCatalog()

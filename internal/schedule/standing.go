@@ -39,12 +39,7 @@ func (s *Scheduler) ReviewAll(now time.Time) {
 
 // Holds reports whether any work of a tenant has yet to have its result stored.
 func (s *Scheduler) Holds(tenant string) bool {
-	for n := range s.entries {
-		if n.tenant == tenant {
-			return true
-		}
-	}
-	return s.room.byTenant[tenant] != nil
+	return len(s.entries[jobKind][tenant])+len(s.entries[callKind][tenant]) > 0 || s.room.byTenant[tenant] != nil
 }
 
 // enforce keeps a queued entry from starting while its owner is suspended. A job waits that out; a

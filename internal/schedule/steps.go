@@ -74,6 +74,7 @@ func (s *Scheduler) routeOf(e *Entry) *route {
 // on gives a stand-in for e in the line of r, good only for forecasts.
 func (e *Entry) on(r *route) *Entry {
 	probe := &Entry{Spec: e.Spec, caller: e.caller, past: e.past}
+	probe.Spec.shape = new(*e.Spec.shape)
 	probe.Spec.Route = r.lane
 	return probe
 }
@@ -148,10 +149,13 @@ func (s *Scheduler) relieve(now time.Time, e *Entry, r *route, allowed degrade.S
 		e.detour = detour
 	}
 	if taken.Has(degrade.Feature) {
-		e.Spec.Measure, e.trimmed = *e.Spec.Trimmed, true
+		s.amend(e, useTrimmed)
+		e.trimmed = true
 	}
 	return nil
 }
+
+func useTrimmed(spec *jobs.Spec) { spec.Measure = *spec.Trimmed }
 
 // waitsForModel reports whether another model could help: it is no way round a quota of Weir's own, or
 // a want of workers. A forecast knows nothing of a backoff, which is in wait, or of a breaker's ramp.
@@ -176,7 +180,7 @@ func (s *Scheduler) lineOf(now time.Time, probe *Entry, ahead *priority.Ahead, a
 		Personal: p.scope == budget.Tenant || p.scope == budget.User || p.scope == budget.Session,
 	}
 	if allowed.Has(degrade.Feature) && p.expected > 0 {
-		probe.Spec.Measure = *probe.Spec.Trimmed
+		s.amend(probe, useTrimmed)
 		line.Rigid = s.forecast(now, probe, ahead).expected >= p.expected
 	}
 	return line, p

@@ -39,7 +39,7 @@ func (p prospect) wait() *jobs.Wait {
 
 // Quote gives the wait that work would get if it were submitted now, or why it could never start.
 func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec) (*jobs.Wait, *jobs.Error) {
-	e := &Entry{Spec: *spec}
+	e := &Entry{Spec: s.shapes.brief(spec)}
 	ahead := s.aheadOfNew(now, e)
 	return s.forecast(now, e, &ahead).wait(), s.impossible(now, e)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
 )
 
 // missingGrace is how long an attempt that its worker no longer lists may yet turn out to have stored
@@ -139,9 +140,9 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	if s.attempts[t.ID] != nil || r == nil || m == nil || t.Key >= len(m.provider.keys) {
 		return // under a changed config it runs unwatched, and its result still counts
 	}
-	e := s.entries[name{t.Spec.Tenant, t.Spec.ID, t.Front != ""}]
+	e := s.entries.find(name{t.Spec.Tenant, t.Spec.ID, t.Front != ""})
 	if e == nil && t.Front != "" {
-		e = &Entry{Spec: t.Spec, caller: &caller{front: t.Front, seen: now}}
+		e = &Entry{Spec: s.shapes.brief(&t.Spec), caller: &caller{front: t.Front, seen: now}}
 		s.room.take(&e.Spec, true)
 		s.calls[e] = struct{}{}
 		s.add(now, e)
@@ -150,13 +151,14 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	if wanted {
 		s.leave(e, running)
 	} else {
-		e = &Entry{Spec: t.Spec, phase: gone} // it has ended or runs elsewhere, but its charge is still due
+		e = &Entry{Spec: s.shapes.brief(&t.Spec), phase: gone} // it has ended or runs elsewhere, but its charge is still due
 	}
 	k := m.provider.keys[t.Key]
 	a := &attempt{id: t.ID, entry: e, route: r, model: m, account: m.accountOf(k), key: k, worker: w, issued: now}
-	q := s.quotasOf(&t.Spec)
+	ticketed := s.shapes.brief(&t.Spec)
+	q := s.quotasOf(&ticketed)
 	var err error
-	if a.reservation, err = s.ledger.Adopt(now, t.Reservation, s.claim(&t.Spec, q[:], m, a.account)); err != nil {
+	if a.reservation, err = s.ledger.Adopt(now, t.Reservation, s.claim(&ticketed, q[:], m, a.account)); err != nil {
 		if wanted {
 			s.requeue(now, e, time.Time{})
 		}
@@ -166,7 +168,8 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	if wanted {
 		h := e.history()
 		e.attempt, h.calls, h.started = a, t.Attempt, t.Started
-		e.Spec.Measure, e.trimmed = t.Spec.Measure, t.Steps.Has(degrade.Feature)
+		s.amend(e, func(spec *jobs.Spec) { spec.Measure = t.Spec.Measure })
+		e.trimmed = t.Steps.Has(degrade.Feature)
 	}
 }
 

@@ -1,0 +1,90 @@
+package schedule
+
+import (
+	"math"
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/degrade"
+	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+)
+
+// maxShapes bounds the shapes that are kept for sharing.
+const maxShapes = 1 << 16
+
+// Brief is a jobs.Spec in a quarter of the room, since the leader holds one for every queued job.
+type Brief struct {
+	*shape
+	ID                             string
+	Created, Deadline              jobs.Time
+	Hash                           jobs.Hash
+	Prefix                         uint64
+	Bytes, Input, Chars, MaxOutput int32
+}
+
+// shape is the part of a spec that a lane's jobs mostly have in common. It is shared, and never changed.
+type shape struct {
+	Tenant, User, Plan, Route, Endpoint string
+	Session, Blob, Previous             string
+	Trimmed                             *jobs.Measure
+	AsyncAfter                          *time.Duration
+	Needs                               uint32
+	Tier                                priority.Tier
+	Degrade                             degrade.Steps
+	Bare, NoOutput                      bool
+}
+
+// shapes finds the one copy of a shape.
+type shapes map[shape]*shape
+
+func (all shapes) brief(s *jobs.Spec) Brief {
+	key := shape{
+		Tenant: s.Tenant, User: s.User, Plan: s.Plan, Route: s.Route, Endpoint: s.Endpoint,
+		Session: s.Session, Blob: s.Blob, Previous: s.Previous, Trimmed: s.Trimmed, AsyncAfter: s.AsyncAfter,
+		Needs: s.Needs, Tier: s.Tier, Degrade: s.Degrade, Bare: s.Bare, NoOutput: s.NoOutput,
+	}
+	shared := all[key]
+	if shared == nil {
+		shared = new(key)
+		if len(all) == maxShapes {
+			clear(all)
+		}
+		if s.Blob == "" && s.Previous == "" && s.Trimmed == nil && s.AsyncAfter == nil {
+			all[key] = shared
+		}
+	}
+	return Brief{
+		shape: shared, ID: s.ID, Created: s.Created, Deadline: s.Deadline, Hash: s.Hash, Prefix: s.Prefix,
+		Bytes: narrow(s.Bytes), Input: narrow(s.Input), Chars: narrow(s.Chars), MaxOutput: narrow(s.MaxOutput),
+	}
+}
+
+// narrow loses nothing of a request's own size, and only an output cap that no model has.
+func narrow(n int64) int32 { return int32(min(n, math.MaxInt32)) }
+
+// Full gives the spec back.
+func (b *Brief) Full() jobs.Spec {
+	return jobs.Spec{
+		ID: b.ID, Tenant: b.Tenant, Route: b.Route, Endpoint: b.Endpoint, Tier: b.Tier, Created: b.Created, Deadline: b.Deadline,
+		Hash: b.Hash, Bytes: int64(b.Bytes), Blob: b.Blob, Bare: b.Bare, User: b.User, Plan: b.Plan, Session: b.Session,
+		Degrade: b.Degrade, Trimmed: b.Trimmed, AsyncAfter: b.AsyncAfter, Measure: b.measure(),
+	}
+}
+
+func (b *Brief) measure() jobs.Measure {
+	return jobs.Measure{
+		Input: int64(b.Input), Chars: int64(b.Chars), MaxOutput: int64(b.MaxOutput),
+		NoOutput: b.NoOutput, Needs: b.Needs, Prefix: b.Prefix, Previous: b.Previous,
+	}
+}
+
+func (b *Brief) size() budget.Size { return intake.SizeOf(new(b.Full())) }
+
+// amend is the only way to change an entry's spec.
+func (s *Scheduler) amend(e *Entry, change func(*jobs.Spec)) {
+	spec := e.Spec.Full()
+	change(&spec)
+	e.Spec = s.shapes.brief(&spec)
+}
