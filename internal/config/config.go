@@ -8,6 +8,7 @@
 //	check    "required", "positive" (if written) or "share" (0 to 1); no number may be negative
 //	url      the schemes that it may have
 //	limits   the limits that mean something there
+//	reload   "live" if a running process takes a new value; any other key needs a restart
 package config
 
 import (
@@ -22,22 +23,22 @@ type Config struct {
 	Listen     string              `yaml:"listen" default:"127.0.0.1:8080" roles:"server dispatcher" check:"required"`
 	PublicURL  string              `yaml:"public_url" roles:"server dispatcher worker" url:"https http"`
 	DataDir    string              `yaml:"data_dir" default:"./weir-data" check:"required"`
-	AdminKey   Secret              `yaml:"admin_key" roles:"server dispatcher"`
+	AdminKey   Secret              `yaml:"admin_key" roles:"server dispatcher" reload:"live"`
 	Retention  time.Duration       `yaml:"retention" default:"72h" check:"positive"`
 	NATS       NATS                `yaml:"nats"`
 	Redis      Redis               `yaml:"redis"`
-	Worker     Worker              `yaml:"worker"`
-	Shutdown   Shutdown            `yaml:"shutdown"`
+	Worker     Worker              `yaml:"worker" reload:"live"`
+	Shutdown   Shutdown            `yaml:"shutdown" reload:"live"`
 	Queue      Queue               `yaml:"queue"`
 	Priorities Priorities          `yaml:"priorities"`
-	Limits     budget.Limits       `yaml:"limits" limits:"rpm rps rpd tpm tpd concurrency usd_per_day usd_per_month"`
-	Retry      Retry               `yaml:"retry"`
+	Limits     budget.Limits       `yaml:"limits" limits:"rpm rps rpd tpm tpd concurrency usd_per_day usd_per_month" reload:"live"`
+	Retry      Retry               `yaml:"retry" reload:"live"`
 	Breaker    Breaker             `yaml:"breaker"`
-	Providers  map[string]Provider `yaml:"providers" check:"required"`
-	Models     map[string]Model    `yaml:"models" check:"required"`
-	Routes     map[string]Route    `yaml:"routes"`
-	Plans      map[string]Plan     `yaml:"plans"`
-	Tenants    map[string]Tenant   `yaml:"tenants" roles:"server dispatcher worker"`
+	Providers  map[string]Provider `yaml:"providers" check:"required" reload:"live"`
+	Models     map[string]Model    `yaml:"models" check:"required" reload:"live"`
+	Routes     map[string]Route    `yaml:"routes" reload:"live"`
+	Plans      map[string]Plan     `yaml:"plans" reload:"live"`
+	Tenants    map[string]Tenant   `yaml:"tenants" roles:"server dispatcher worker" reload:"live"`
 	Notify     Notify              `yaml:"notify"`
 
 	// Keyless is set when no tenants are configured. Tenants then holds
@@ -46,6 +47,15 @@ type Config struct {
 	// AnyModel is set when there is no config file. Models is then empty, and
 	// Model and Route pass any name on to the provider it belongs to.
 	AnyModel bool `yaml:"-"`
+
+	Origin Origin `yaml:"-"`
+}
+
+// Origin is what a config was read from.
+type Origin struct {
+	Role    Role
+	File    string // empty when there is none
+	Version string // the start of a hash of the file's text
 }
 
 // NATS says where jobs are stored. With no URL, the server is embedded.
@@ -93,13 +103,13 @@ type Shutdown struct {
 
 // Queue bounds waiting work and stored results.
 type Queue struct {
-	MaxJobs      int64         `yaml:"max_jobs" default:"1000000" check:"positive"`
-	MaxCalls     int64         `yaml:"max_calls" default:"10000" check:"positive"`
-	MaxCallBytes Size          `yaml:"max_call_bytes" default:"1GiB" check:"positive"`
-	MaxResults   int64         `yaml:"max_results" default:"5000000" check:"positive"`
+	MaxJobs      int64         `yaml:"max_jobs" default:"1000000" check:"positive" reload:"live"`
+	MaxCalls     int64         `yaml:"max_calls" default:"10000" check:"positive" reload:"live"`
+	MaxCallBytes Size          `yaml:"max_call_bytes" default:"1GiB" check:"positive" reload:"live"`
+	MaxResults   int64         `yaml:"max_results" default:"5000000" check:"positive" reload:"live"`
 	MaxBytes     Size          `yaml:"max_bytes" default:"20GiB" check:"positive"`
-	CallWait     time.Duration `yaml:"call_wait" default:"4m" check:"positive"`
-	JobWait      time.Duration `yaml:"job_wait" default:"24h" check:"positive"`
+	CallWait     time.Duration `yaml:"call_wait" default:"4m" check:"positive" reload:"live"`
+	JobWait      time.Duration `yaml:"job_wait" default:"24h" check:"positive" reload:"live"`
 }
 
 // Priorities holds the shares of the lower tiers.

@@ -21,6 +21,7 @@ type decoder struct {
 
 // field is a struct field that has a key.
 type field struct {
+	name  string
 	key   string
 	tag   reflect.StructTag
 	value reflect.Value
@@ -30,11 +31,16 @@ func fields(v reflect.Value) iter.Seq[field] {
 	return func(yield func(field) bool) {
 		for f, value := range v.Fields() {
 			key, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-			if f.IsExported() && key != "-" && !yield(field{cmp.Or(key, strings.ToLower(f.Name)), f.Tag, value}) {
+			if f.IsExported() && key != "-" && !yield(field{f.Name, cmp.Or(key, strings.ToLower(f.Name)), f.Tag, value}) {
 				return
 			}
 		}
 	}
+}
+
+// isSection reports whether v has keys of its own.
+func isSection(v reflect.Value) bool {
+	return v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[Secret]()
 }
 
 func tagHas(tag reflect.StructTag, name, word string) bool {
@@ -45,7 +51,7 @@ func (d *decoder) decode(n *node, v reflect.Value, at *path) {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[json.RawMessage]():
 		v.SetBytes(d.toJSON(n, at))
-	case kind == reflect.Struct && v.Type() != reflect.TypeFor[Secret]():
+	case isSection(v):
 		if !d.hasShape(n, mapping, at) {
 			n = &node{shape: null}
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,7 +50,7 @@ func Parse(name string, data []byte, role Role, lookupEnv func(string) (string, 
 		r.addLine(root.line, nil, "a config needs keys and values but this has %s; see examples/weir.yaml", root.shape)
 		return nil, r.err()
 	}
-	c := new(Config)
+	c := &Config{Origin: Origin{Role: role, File: name, Version: fmt.Sprintf("%.6x", sha256.Sum256(data))}}
 	d := decoder{report: r, expander: expander{dir: filepath.Dir(name), lookupEnv: lookupEnv}, role: role}
 	d.decodeStruct(root, reflect.ValueOf(c).Elem(), nil)
 	c.complete(d.dir)

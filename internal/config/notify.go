@@ -22,8 +22,8 @@ type Notify struct {
 
 // Webhook holds what all tenants' webhooks share.
 type Webhook struct {
-	Allow  []string `yaml:"allow"`                        // addresses and ranges
-	Secret Secret   `yaml:"secret" roles:"server worker"` // DefaultTenant's
+	Allow  []string `yaml:"allow"`                                      // addresses and ranges
+	Secret Secret   `yaml:"secret" roles:"server worker" reload:"live"` // DefaultTenant's
 
 	Guard notify.Guard `yaml:"-"` // Allow, parsed
 }

@@ -22,7 +22,7 @@ func (t *term) watchGauges(ctx context.Context) error {
 	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, Timeout: scrapeEvery}
 	defer client.CloseIdleConnections()
 	var watchers sync.WaitGroup
-	for _, m := range t.Config.Models {
+	for _, m := range t.Config.Get().Models {
 		if m.Health.MetricsURL != "" {
 			watchers.Go(func() { t.watchModel(ctx, client, m) })
 		}
