@@ -27,7 +27,7 @@ func (t *term) admit(ctx context.Context) error {
 		return err
 	}
 	t.group.Go(func() error { return t.keepCensus(ctx) })
-	marks, err := spend.Open(ctx, t.NATS, t.Config.NATS.Replicas)
+	marks, err := spend.Open(ctx, t.NATS, t.Config.Get().NATS.Replicas)
 	if err != nil {
 		return err
 	}

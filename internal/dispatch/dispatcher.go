@@ -21,7 +21,7 @@ import (
 
 // Options are a dispatcher's parts.
 type Options struct {
-	Config  *config.Config
+	Config  *config.Live
 	Tenants *tenants.Directory
 	NATS    *nats.Conn
 	Store   *jobs.Store

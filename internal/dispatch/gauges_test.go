@@ -37,7 +37,7 @@ models: {llama: {provider: own, health: {metrics_url: "http://model.test/metrics
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		leader := &term{
-			Dispatcher: New(Options{Config: cfg, Log: slog.New(slog.NewTextHandler(&log, nil))}),
+			Dispatcher: New(Options{Config: config.NewLive(cfg, cfg), Log: slog.New(slog.NewTextHandler(&log, nil))}),
 			sched:      schedule.New(cfg, tenants.New(cfg), 1), changed: newSignal(),
 		}
 		model := &exporter{}

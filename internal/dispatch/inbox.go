@@ -106,7 +106,7 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 	default:
 		submission.Priority = &p.Tier
 		var record *jobs.Record
-		if record, refused = intake.Prepare(t.Config, intake.Arrival{Submission: submission, Tenant: tenant, At: p.At, Fallback: p.DefaultID()}); refused == nil {
+		if record, refused = intake.Prepare(t.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: p.At, Fallback: p.DefaultID()}); refused == nil {
 			record.Notify = submission.Notify
 			return record, nil
 		}
@@ -118,7 +118,7 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 	if tagged := (jobs.Submission{Metadata: submission.Metadata}); tagged.Check() == nil {
 		record.Metadata = tagged.Metadata
 	}
-	if known && intake.CheckNotify(t.Config, submission.Notify) == nil {
+	if known && intake.CheckNotify(t.Config.Get(), submission.Notify) == nil {
 		record.Notify = submission.Notify
 	}
 	return record, refused

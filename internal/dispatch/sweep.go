@@ -23,7 +23,7 @@ func (t *term) keepHouse(ctx context.Context) error {
 	for pause(ctx, fleet.Pulse) {
 		// Left to finish when ctx ends, for the same reason.
 		work := context.WithoutCancel(ctx)
-		if err := t.sweep(work, min(sweepPatience, t.Config.Retention/4)); err != nil {
+		if err := t.sweep(work, min(sweepPatience, t.Config.Get().Retention/4)); err != nil {
 			t.ready.Store(false)
 			return fmt.Errorf("delete finished jobs: %w", err)
 		}
@@ -89,7 +89,7 @@ func (d *Dispatcher) cutoff() time.Time {
 	if d.Collected != nil {
 		return d.Collected()
 	}
-	return time.Now().Add(-d.Config.Retention)
+	return time.Now().Add(-d.Config.Get().Retention)
 }
 
 // makeRoom deletes the results past their retention when NATS is too full for anyone to lead and do it.

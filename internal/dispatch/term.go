@@ -46,7 +46,7 @@ type term struct {
 
 func newTerm(d *Dispatcher, l *lease) *term {
 	return &term{
-		Dispatcher: d, lease: l, sched: schedule.New(d.Config, d.Tenants, l.epoch),
+		Dispatcher: d, lease: l, sched: schedule.New(d.Config.Get(), d.Tenants, l.epoch),
 		offers: make(chan *offer, maxIntake), changed: newSignal(), heard: newSignal(),
 		endings: backlog[schedule.Ending]{more: newSignal()}, journal: backlog[jobs.Attempts]{more: newSignal()},
 	}

@@ -28,7 +28,7 @@ type Update struct {
 // Call starts a live call. The caller must Leave it.
 func (f *Front) Call(arrival intake.Arrival, idempotencyKey string) (*Caller, *jobs.Error) {
 	arrival.Live, arrival.ID = true, ""
-	record, refusal := intake.Prepare(f.Config, arrival)
+	record, refusal := intake.Prepare(f.Config.Get(), arrival)
 	if refusal != nil {
 		return nil, refusal
 	}

@@ -28,7 +28,7 @@ const (
 
 // Options are a front's parts.
 type Options struct {
-	Config  *config.Config
+	Config  *config.Live
 	Tenants *tenants.Directory
 	NATS    *nats.Conn
 	Store   *jobs.Store

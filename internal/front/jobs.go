@@ -23,7 +23,7 @@ type View struct {
 
 // Submit stores a job and, if hold is positive, waits that long for it to end.
 func (f *Front) Submit(ctx context.Context, tenant *tenants.Tenant, submission jobs.Submission, hold time.Duration) (View, *jobs.Error) {
-	record, refusal := intake.Prepare(f.Config, intake.Arrival{Submission: submission, Tenant: tenant, At: time.Now()})
+	record, refusal := intake.Prepare(f.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: time.Now()})
 	if refusal != nil {
 		return View{}, refusal
 	}

@@ -36,7 +36,7 @@ func (f *Front) Wait(ctx context.Context, tenant *tenants.Tenant, q Query) (*job
 	if q.Priority != nil {
 		record.Spec.Tier = *q.Priority
 	}
-	if refusal := intake.Place(f.Config, tenant, &record.Spec); refusal != nil {
+	if refusal := intake.Place(f.Config.Get(), tenant, &record.Spec); refusal != nil {
 		return nil, refusal
 	}
 	reply, refusal := f.ask(ctx, &fleet.Request{Verb: fleet.Quote, Tenant: tenant.Name, Record: record})

@@ -37,7 +37,7 @@ func (c *call) rejectedByPlan(err *jobs.Error) bool {
 		return false
 	}
 	if err.Scope == string(budget.User) {
-		return f.Config.Plans[spec.Plan].OnLimit == config.Reject
+		return f.Config.Get().Plans[spec.Plan].OnLimit == config.Reject
 	}
 	tenant, ok := f.Tenants.Named(spec.Tenant)
 	return ok && err.Scope == string(budget.Tenant) && tenant.Terms.OnLimit == config.Reject
@@ -48,7 +48,7 @@ func (c *call) broken() bool { return c.streams() && c.offset > 0 }
 
 func (c *call) becomeJob(body jobs.Body, cause *jobs.Error) {
 	f := c.front
-	view, refusal := f.storeCall(intake.AsJob(f.Config, c.record, body))
+	view, refusal := f.storeCall(intake.AsJob(f.Config.Get(), c.record, body))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -86,7 +86,7 @@ func (c *call) answerCanned(body jobs.Body) bool {
 	if step == degrade.None || c.broken() {
 		return false
 	}
-	answer := intake.Canned(c.front.Config, spec, time.Now())
+	answer := intake.Canned(c.front.Config.Get(), spec, time.Now())
 	answer.Passages = body.Retrieved
 	served := &fleet.Served{Model: answer.Model(), Steps: step, Waited: time.Since(spec.Created.Time())}
 	if c.served != nil {

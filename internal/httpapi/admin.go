@@ -132,7 +132,7 @@ func (a *api) showTenant(x exchange) *jobs.Error {
 }
 
 func (a *api) createTenant(x exchange) *jobs.Error {
-	if !a.Config.AdminKey.IsSet() {
+	if !a.Config.Get().AdminKey.IsSet() {
 		return jobs.Errorf(jobs.CodeForbidden, "once a tenant has a key, the admin API needs one too; set admin_key in the config first")
 	}
 	settings, refusal := readAdmin[config.Tenant](x, nil)

@@ -50,8 +50,8 @@ func (a *api) authenticate(r *http.Request) (*tenants.Tenant, *jobs.Error) {
 // authorize lets the operator in. Where tenants hold keys, a proxy may make any of them look local, so
 // only a Weir that has no keys at all does without admin_key.
 func (a *api) authorize(r *http.Request) *jobs.Error {
-	if a.Config.AdminKey.IsSet() {
-		sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(a.Config.AdminKey.Reveal()))
+	if a.Config.Get().AdminKey.IsSet() {
+		sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(a.Config.Get().AdminKey.Reveal()))
 		if subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1 {
 			return nil
 		}

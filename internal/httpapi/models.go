@@ -19,10 +19,10 @@ type listedModel struct {
 
 func (a *api) describe(x exchange, name string) (listedModel, bool) {
 	listed := listedModel{ID: name, Object: "model", OwnedBy: "weir"}
-	if m, ok := a.Config.Model(name); ok {
+	if m, ok := a.Config.Get().Model(name); ok {
 		listed.OwnedBy = m.Provider
 	}
-	_, ok := a.Config.Route(name)
+	_, ok := a.Config.Get().Route(name)
 	return listed, ok && intake.Allows(x.tenant.Terms, name)
 }
 
@@ -31,7 +31,7 @@ func (a *api) models(x exchange) *jobs.Error {
 		Object string        `json:"object"`
 		Data   []listedModel `json:"data"`
 	}{"list", []listedModel{}}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(a.Config.Routes)), slices.Sorted(maps.Keys(a.Config.Models))) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(a.Config.Get().Routes)), slices.Sorted(maps.Keys(a.Config.Get().Models))) {
 		if listed, ok := a.describe(x, name); ok {
 			list.Data = append(list.Data, listed)
 		}

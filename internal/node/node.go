@@ -37,6 +37,7 @@ type Options struct {
 
 // Node is a running process's parts.
 type Node struct {
+	config   *config.Live
 	handler  http.Handler
 	nc       *nats.Conn
 	front    *front.Front
@@ -59,11 +60,13 @@ func Start(ctx context.Context, opt Options) (*Node, error) {
 
 func (n *Node) start(ctx context.Context, opt Options) error {
 	cfg := new(*opt.Config) // connect may change it
+	written := opt.Config
 	opt.Config = cfg
 	seat, err := n.connect(ctx, cfg, opt.Log)
 	if err != nil {
 		return err
 	}
+	n.config = config.NewLive(written, cfg)
 	shape := jobs.Options{Replicas: cfg.NATS.Replicas, Retention: cfg.Retention}
 	if opt.Collected != nil {
 		shape.Retention = 0
@@ -93,7 +96,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if opt.Work {
 		client := providers.NewClient(nil)
 		n.onClose(client.Close)
-		if n.worker, err = worker.Start(worker.Options{Config: cfg, NATS: n.nc, Store: store, Client: client, Log: opt.Log, Seat: seat}); err != nil {
+		if n.worker, err = worker.Start(worker.Options{Config: n.config, NATS: n.nc, Store: store, Client: client, Log: opt.Log, Seat: seat}); err != nil {
 			return err
 		}
 	}
@@ -108,9 +111,9 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		return err
 	}
 	dispatcher := dispatch.New(dispatch.Options{
-		Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
+		Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
 	})
-	if n.front, err = front.Start(front.Options{Config: cfg, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Local: dispatcher.Handle}); err != nil {
+	if n.front, err = front.Start(front.Options{Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Local: dispatcher.Handle}); err != nil {
 		return err
 	}
 	dispatcher.Start()

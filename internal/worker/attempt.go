@@ -73,7 +73,7 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 }
 
 func (a *attempt) target() (providers.Target, error) {
-	cfg, t := a.worker.Config, a.ticket
+	cfg, t := a.worker.Config.Get(), a.ticket
 	model, ok := cfg.Model(t.Model)
 	provider := cfg.Providers[model.Provider]
 	if !ok || t.Key >= len(provider.Keys) {

@@ -10,7 +10,7 @@ import (
 // trim makes the request that the ticket's reservation is for.
 func (a *attempt) trim(request []byte) ([]byte, error) {
 	spec := &a.ticket.Spec
-	trimmed, measure := intake.Trim(a.worker.Config, spec, request)
+	trimmed, measure := intake.Trim(a.worker.Config.Get(), spec, request)
 	if measure == nil {
 		return nil, fmt.Errorf("this worker's config has another feature step for route %q; give every process the same config", spec.Route)
 	}

@@ -20,7 +20,7 @@ import (
 
 // Options are a worker's parts.
 type Options struct {
-	Config *config.Config
+	Config *config.Live
 	NATS   *nats.Conn
 	Store  *jobs.Store
 	Client *providers.Client
@@ -111,7 +111,7 @@ func (w *Worker) pulse() {
 func (w *Worker) heartbeat(leaving bool) {
 	beat := &fleet.Heartbeat{Epoch: w.epoch, Seat: w.Seat, Received: w.received, Clock: time.Since(w.born), Leaving: leaving}
 	if !w.draining {
-		beat.Slots = w.Config.Worker.Concurrency
+		beat.Slots = w.Config.Get().Worker.Concurrency
 	}
 	for id := range w.running {
 		beat.Running = append(beat.Running, id)
@@ -168,7 +168,7 @@ func (w *Worker) onOrder(o *fleet.Order, _ string) {
 	w.received = max(w.received, t.ID.N)
 	// A ticket that waited out a pause may have been given to another worker since.
 	stale := time.Since(w.born)-t.Clock >= fleet.WorkerTimeout
-	if stale || w.draining || len(w.running) >= w.Config.Worker.Concurrency {
+	if stale || w.draining || len(w.running) >= w.Config.Get().Worker.Concurrency {
 		w.report(fleet.Report{Outcome: &fleet.Outcome{Ticket: t.ID, Declined: true}})
 		return
 	}
