@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/degrade"
@@ -49,7 +51,7 @@ func (s *Scheduler) Accounted() bool {
 // Roster lists the workers for the next leader to Expect.
 func (s *Scheduler) Roster() []Member {
 	var roster []Member
-	for _, w := range s.workers {
+	for _, w := range s.crew {
 		roster = append(roster, Member{w.id, w.seat})
 	}
 	return roster
@@ -68,7 +70,7 @@ func (s *Scheduler) worker(now time.Time, id string) *worker {
 	w := s.workers[id]
 	if w == nil {
 		w = &worker{id: id, attempts: map[*attempt]struct{}{}}
-		s.workers[id] = w
+		s.workers[id], s.crew = w, append(s.crew, w)
 	}
 	w.seen = now
 	return w
@@ -76,7 +78,7 @@ func (s *Scheduler) worker(now time.Time, id string) *worker {
 
 func (s *Scheduler) freestWorker() (best *worker) {
 	most := 0
-	for _, w := range s.workers {
+	for _, w := range s.crew {
 		if free := w.slots - len(w.attempts); w.enrolled && free > most {
 			best, most = w, free
 		}
@@ -103,14 +105,11 @@ func (s *Scheduler) Hear(now time.Time, r *fleet.Report) {
 }
 
 func (s *Scheduler) onHeartbeat(now time.Time, w *worker, beat *fleet.Heartbeat) {
-	w.seat = beat.Seat
-	for _, other := range s.workers {
-		if other != w && w.seat != "" && other.seat == w.seat {
-			s.dropWorker(now, other)
-		}
+	if w.seat = beat.Seat; w.seat != "" {
+		s.dropWorkers(now, func(other *worker) bool { return other != w && other.seat == w.seat })
 	}
 	if beat.Leaving {
-		s.dropWorker(now, w)
+		s.dropWorkers(now, func(other *worker) bool { return other == w })
 		return
 	}
 	if beat.Epoch != s.epoch {
@@ -121,6 +120,7 @@ func (s *Scheduler) onHeartbeat(now time.Time, w *worker, beat *fleet.Heartbeat)
 	for _, id := range beat.Running {
 		listed[id] = true
 	}
+	var lost []*attempt
 	for a := range w.attempts {
 		onItsWay := a.id.N == 0 || (a.id.Epoch == s.epoch && a.id.N > beat.Received && now.Sub(a.issued) < fleet.WorkerTimeout)
 		switch {
@@ -129,9 +129,10 @@ func (s *Scheduler) onHeartbeat(now time.Time, w *worker, beat *fleet.Heartbeat)
 		case a.missing.IsZero():
 			a.missing = now
 		case now.Sub(a.missing) >= missingGrace:
-			s.onLost(now, a)
+			lost = append(lost, a)
 		}
 	}
+	s.loseAll(now, lost)
 }
 
 // onResume adopts an attempt that an earlier leader admitted.
@@ -175,22 +176,36 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 
 // Tick gives up on workers and fronts that have fallen silent. Call it every pulse or so.
 func (s *Scheduler) Tick(now time.Time) {
-	for _, w := range s.workers {
-		if now.Sub(w.seen) > fleet.WorkerTimeout {
-			s.dropWorker(now, w)
-		}
-	}
+	s.dropWorkers(now, func(w *worker) bool { return now.Sub(w.seen) > fleet.WorkerTimeout })
 	if len(s.workers) > 0 || s.staffed.IsZero() {
 		s.staffed = now
 	}
 	s.dropSilentCalls(now)
 }
 
-func (s *Scheduler) dropWorker(now time.Time, w *worker) {
-	delete(s.workers, w.id)
-	for a := range w.attempts {
-		if a.id.N != 0 { // Commit deals with the others
-			s.onLost(now, a)
+func (s *Scheduler) dropWorkers(now time.Time, gone func(*worker) bool) {
+	var lost []*attempt
+	s.crew = slices.DeleteFunc(s.crew, func(w *worker) bool {
+		if !gone(w) {
+			return false
 		}
+		delete(s.workers, w.id)
+		for a := range w.attempts {
+			if a.id.N != 0 { // Commit deals with the others
+				lost = append(lost, a)
+			}
+		}
+		return true
+	})
+	s.loseAll(now, lost)
+}
+
+// loseAll gives up on attempts in the order of their tickets.
+func (s *Scheduler) loseAll(now time.Time, lost []*attempt) {
+	slices.SortFunc(lost, func(a, b *attempt) int {
+		return cmp.Or(cmp.Compare(a.id.Epoch, b.id.Epoch), cmp.Compare(a.id.N, b.id.N))
+	})
+	for _, a := range lost {
+		s.onLost(now, a)
 	}
 }
