@@ -2,24 +2,17 @@ package main
 
 import (
 	"crypto/sha256"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/sim"
+	"github.com/weir/weir/internal/testenv/traces"
 )
 
-// maxTokens is the longest answer in Azure's trace, and so the cap that its callers could all have sent.
-const maxTokens = 1000
+const maxTokens = traces.MaxOutput
 
 // size is a request's tokens.
 type size struct{ input, output int }
@@ -49,42 +42,20 @@ func loadTrace(path string, seed uint64) (trace, error) {
 }
 
 func parseTrace(text string) ([]size, error) {
-	records, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff"))).ReadAll()
-	if err != nil {
-		return nil, err
-	}
-	column := func(name string) int {
-		return slices.IndexFunc(records[0], func(head string) bool { return strings.EqualFold(strings.TrimSpace(head), name) })
-	}
-	if len(records) < 2 || min(column("ContextTokens"), column("GeneratedTokens")) < 0 {
-		return nil, errors.New("it needs a header with the columns ContextTokens and GeneratedTokens, and a row")
-	}
-	const most = 1 << 20
-	in, out := column("ContextTokens"), column("GeneratedTokens")
-	var sizes []size
-	for i, record := range records[1:] {
-		input, errIn := strconv.Atoi(strings.TrimSpace(record[in]))
-		output, errOut := strconv.Atoi(strings.TrimSpace(record[out]))
-		if errIn != nil || errOut != nil || min(input, output) < 0 || max(input, output) > most {
-			return nil, fmt.Errorf("row %d: %q and %q must be token counts from 0 to %s", i+1, record[in], record[out], count(most))
-		}
-		sizes = append(sizes, size{max(input, 1), min(max(output, 1), maxTokens)})
-	}
-	return sizes, nil
+	rows, err := traces.Parse(text)
+	return sizesOf(rows), err
 }
 
-// drawTrace gives log-normal sizes with the medians, means and maxima of Azure's conversation trace of 2023.
+func sizesOf(rows []traces.Row) []size {
+	sizes := make([]size, len(rows))
+	for i, row := range rows {
+		sizes[i] = size{row.Input, row.Output}
+	}
+	return sizes
+}
+
 func drawTrace(seed uint64) trace {
-	r := rand.New(rand.NewPCG(seed, 0))
-	draw := func(median, mean float64, most int) int {
-		spread := math.Sqrt(2 * math.Log(mean/median))
-		return min(int(math.Ceil(median*math.Exp(spread*r.NormFloat64()))), most)
-	}
-	sizes := make([]size, 20_000)
-	for i := range sizes {
-		sizes[i] = size{draw(1020, 1155, 14_050), draw(129, 211, maxTokens)}
-	}
-	return trace{sizes, fmt.Sprintf("No trace was given, so sizes are drawn (log-normal, seed %d): about 1,150 tokens in and 200 out", seed)}
+	return trace{sizesOf(traces.Draw(seed)), fmt.Sprintf("No trace was given, so sizes are drawn (log-normal, seed %d): about 1,150 tokens in and 200 out", seed)}
 }
 
 // task is one request to send, as a job, a live call or a line of a file.

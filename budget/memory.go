@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -141,12 +142,20 @@ func (s *MemoryStore) release(now time.Time, id string) bool {
 func (s *MemoryStore) expire(now time.Time) {
 	if !now.Before(s.expiry) {
 		s.expiry = now.Add(StoreTTL)
+		var expired []string
 		for id, hold := range s.holds {
 			if !now.Before(hold.expires) {
-				s.release(now, id)
+				expired = append(expired, id)
 			} else if hold.expires.Before(s.expiry) {
 				s.expiry = hold.expires
 			}
+		}
+		// In a fixed order, since the rounding of the levels depends on it.
+		slices.SortFunc(expired, func(a, b string) int {
+			return cmp.Or(s.holds[a].expires.Compare(s.holds[b].expires), cmp.Compare(a, b))
+		})
+		for _, id := range expired {
+			s.release(now, id)
 		}
 	}
 	if len(s.levels) >= s.sweepAt {

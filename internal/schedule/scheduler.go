@@ -2,10 +2,12 @@
 // starts, on which model, key and worker, and what follows a failure.
 //
 // It does no I/O, starts no goroutine and is told the time. What it decides piles up as Effects, for
-// its owner to carry out. Nothing here is safe for concurrent use.
+// its owner to carry out. The same inputs give the same decisions, so none may follow the order of a map.
+// Nothing here is safe for concurrent use.
 package schedule
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/weir/weir/budget"
@@ -39,6 +41,7 @@ type Scheduler struct {
 	overflow  overflow
 
 	workers    map[string]*worker
+	crew       []*worker // the same, in the order they joined
 	attempts   map[fleet.TicketID]*attempt
 	tickets    uint64     // issued so far
 	planned    []*attempt // reserved, and waiting for the budget store to confirm
@@ -86,7 +89,7 @@ type Ending struct {
 func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, tenants: directory, epoch: epoch, recovering: true,
-		retry: retry.Policy{Attempts: cfg.Retry.Attempts, Base: cfg.Retry.Base, Cap: cfg.Retry.Cap, Budget: cfg.Retry.Budget},
+		retry: retry.Policy{Attempts: cfg.Retry.Attempts, Base: cfg.Retry.Base, Cap: cfg.Retry.Cap, Budget: cfg.Retry.Budget, Jitter: rand.New(rand.NewPCG(epoch, 0))},
 		queue: priority.New[*Entry](priority.Options{MinShare: [priority.Tiers]float64{
 			priority.Standard: cfg.Priorities.Standard.MinShare, priority.Batch: cfg.Priorities.Batch.MinShare,
 		}}),

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -139,7 +140,9 @@ func (p *petition) holders(b *bound, tier priority.Tier) (holders []*tenancy) {
 				holders = append(holders, t)
 			}
 		}
-		slices.SortFunc(holders, func(x, y *tenancy) int { return int(b.of(y.total[k]) - b.of(x.total[k])) })
+		slices.SortFunc(holders, func(x, y *tenancy) int {
+			return cmp.Or(cmp.Compare(b.of(y.total[k]), b.of(x.total[k])), cmp.Compare(y.newest[k][tier].Seq, x.newest[k][tier].Seq))
+		})
 	}
 	if own != nil {
 		holders = append(holders, own)

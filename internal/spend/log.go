@@ -8,7 +8,6 @@ package spend
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,17 +15,12 @@ import (
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/wire"
 )
 
 const (
-	streamName = "WEIR_MARKS"
-	subject    = "weir.store.marks.v1"
-
 	// A mark leads its level by the lesser of a number of calls and a share of the cap.
 	leadCalls, leadShare = 64, 0.01
 	idleAfter            = 2 * time.Second
@@ -45,8 +39,7 @@ type mark struct {
 
 // Log is one leader's hold on the marks. It is not safe for concurrent use. After an error, drop it.
 type Log struct {
-	js      jetstream.JetStream
-	stream  jetstream.Stream
+	tape    Tape
 	last    uint64 // a write fails if anyone else has written since
 	marks   map[string]*mark
 	active  map[string]*mark // those that may differ from what is stored
@@ -54,33 +47,21 @@ type Log struct {
 	tidied  time.Time
 }
 
-// Open reads the marks that earlier leaders have left.
-func Open(ctx context.Context, nc *nats.Conn, replicas int) (*Log, error) {
-	l := &Log{marks: map[string]*mark{}, active: map[string]*mark{}}
+// Read takes up the marks that earlier leaders have left on a tape.
+func Read(ctx context.Context, tape Tape) (*Log, error) {
+	l := &Log{tape: tape, marks: map[string]*mark{}, active: map[string]*mark{}}
 	var err error
-	if l.js, err = jetstream.New(nc); err != nil {
-		return nil, err
-	}
-	if l.stream, err = l.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: streamName, Subjects: []string{subject}, Replicas: replicas}); err != nil {
-		return nil, fmt.Errorf("create %s: %w", streamName, err)
-	}
-	state := l.stream.CachedInfo().State
-	l.last = state.LastSeq
-	for seq := max(state.FirstSeq, 1); seq <= l.last; seq++ {
+	l.last, err = tape.Replay(ctx, func(data []byte) {
 		var marks map[string]*mark
-		msg, err := l.stream.GetMsg(ctx, seq)
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, fmt.Errorf("read %s: %w", streamName, err)
-		}
-		if err != nil || wire.Decode(msg.Data, &marks) != nil {
-			continue // deleted, or not Weir's: any client can have a reply sent to this subject
+		if wire.Decode(data, &marks) != nil {
+			return // not Weir's: any client can have a reply sent to its subject
 		}
 		for key, m := range marks {
 			m.level, l.marks[key] = m.Ceiling, m
 		}
 		l.written += weight(len(marks))
-	}
-	return l, nil
+	})
+	return l, err
 }
 
 // weight counts a message as several marks, since each takes a round trip to read.
@@ -146,7 +127,7 @@ func (l *Log) Tidy(ctx context.Context, now time.Time) error {
 	if err := l.write(ctx, slices.Collect(maps.Keys(l.marks))); err != nil {
 		return err
 	}
-	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(first))
+	return l.tape.Trim(ctx, first)
 }
 
 // Close brings every mark down to its level, so that an orderly stop costs no cap anything.
@@ -172,11 +153,11 @@ func (l *Log) write(ctx context.Context, keys []string) error {
 			marks[key] = l.marks[key]
 		}
 		data, _ := cbor.Marshal(marks) // holds only text and numbers
-		ack, err := l.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequence(l.last))
+		seq, err := l.tape.Append(ctx, l.last, data)
 		if err != nil {
 			return fmt.Errorf("store marks of spend: %w", err)
 		}
-		l.last, l.written = ack.Sequence, l.written+weight(len(chunk))
+		l.last, l.written = seq, l.written+weight(len(chunk))
 	}
 	return nil
 }
