@@ -11,15 +11,16 @@ import (
 
 // Attempts is what a new leader must know of a job's attempts that did not end it.
 type Attempts struct {
-	Seq       uint64 `cbor:"1,keyasint"` // of the job, in the queue
-	Used      int    `cbor:"2,keyasint"`
-	Lost      int    `cbor:"3,keyasint"` // with their workers
-	NotBefore Time   `cbor:"4,keyasint"`
+	Seq       uint64   `cbor:"1,keyasint"` // of the job, in the queue
+	Used      int      `cbor:"2,keyasint"`
+	Lost      int      `cbor:"3,keyasint"` // with their workers
+	NotBefore Time     `cbor:"4,keyasint"`
+	Timeline  Timeline `cbor:"5,keyasint,omitempty"`
 }
 
 func attemptsSubject(seq uint64) string { return attemptsPrefix + strconv.FormatUint(seq, 10) }
 
-// Journal stores each job's count of attempts. The newest entry for a job is the one that holds.
+// Journal stores each job's attempts. The newest entry for a job is the one that holds.
 func (s *Store) Journal(ctx context.Context, entries []Attempts) error {
 	msgs := make([]*nats.Msg, len(entries))
 	for i, a := range entries {

@@ -1,6 +1,11 @@
 package jobs
 
-import "github.com/weir/weir/budget"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/budget"
+)
 
 // Outcome is how an attempt ended: one of those below, or else the class of the provider's failure.
 type Outcome string
@@ -37,3 +42,48 @@ type LimitHeader struct {
 	Remaining int64       `json:"remaining"` // -1 if they did not say
 	ResetMS   int64       `json:"reset_ms"`  // 0 if they did not say
 }
+
+// LimitHeaders keeps a response's readings.
+func LimitHeaders(readings []budget.Reading) []LimitHeader {
+	headers := make([]LimitHeader, len(readings))
+	for i, r := range readings {
+		headers[i] = LimitHeader{Meter: r.Kind, Limit: r.Limit, Remaining: r.Remaining, ResetMS: r.Reset.Milliseconds()}
+	}
+	return headers
+}
+
+const (
+	// maxTimeline is the bytes that a timeline may take, since it travels beside a body or a result
+	// that fills the rest of its message.
+	maxTimeline  = 6 << 10
+	maxErrorText = 300
+	keptFirst    = 3
+)
+
+// Timeline is a job's attempts, oldest first. A long one has lost some from its middle, as their numbers show.
+type Timeline []Attempt
+
+// With gives a copy of t that ends with a.
+func (t Timeline) With(a Attempt) Timeline {
+	if len(a.Error) > maxErrorText {
+		a.Error = fmt.Sprintf("%.*s…", maxErrorText, a.Error)
+	}
+	t = append(slices.Clip(t), a)
+	for len(t) > 0 && t.size() > maxTimeline {
+		drop := max(0, min(keptFirst, len(t)-2))
+		t = slices.Delete(t, drop, drop+1)
+	}
+	return t
+}
+
+// size is no less than what t takes once encoded.
+func (t Timeline) size() (n int) {
+	for i := range t {
+		a := &t[i]
+		n += 64 + len(a.Model) + len(a.Account) + len(a.Worker) + len(a.Outcome) + len(a.Error) + 40*len(a.Limits)
+	}
+	return n
+}
+
+// Record gives the job a timeline for the store to keep with its result. No tenant is shown it.
+func (j *Job) Record(t Timeline) { j.timeline = t }

@@ -64,6 +64,9 @@ func (a *api) addAdmin(mux *http.ServeMux) {
 		"POST /admin/v1/tenants/{name}/suspend": a.suspend,
 		"POST /admin/v1/tenants/{name}/resume":  a.resume,
 
+		"GET /admin/v1/status": a.showStatus,
+		"GET /admin/v1/series": a.showSeries,
+
 		"GET /admin/v1/tenants/{name}/webhook-secret":         a.showWebhookSecret,
 		"POST /admin/v1/tenants/{name}/webhook-secret/rotate": a.rotateWebhookSecret,
 		"GET /admin/v1/webhooks/failed":                       a.listFailed,

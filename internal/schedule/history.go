@@ -17,6 +17,9 @@ type history struct {
 	refused int // 429s
 	err     *jobs.Error
 
+	latest   jobs.Time     // when the last ticket was issued
+	timeline jobs.Timeline // of a job's attempts that are over
+
 	last      *model
 	notBefore time.Time // the end of the last backoff
 	offended  *account  // whose 429 caused it
@@ -55,21 +58,27 @@ func (e *Entry) lastError() *jobs.Error {
 }
 
 // Journalled reports whether the entry may have had attempts written to the journal.
-func (e *Entry) Journalled() bool { return e.past != nil && e.past.used+e.past.lost > 0 }
+func (e *Entry) Journalled() bool {
+	return e.past != nil && e.past.used+e.past.lost+len(e.past.timeline) > 0
+}
 
 // Recall gives a job the attempts that an earlier leader journalled.
 func (s *Scheduler) Recall(now time.Time, e *Entry, a jobs.Attempts) {
 	h := e.history()
 	h.used, h.lost = a.Used, a.Lost
-	h.calls = max(h.calls, a.Used+a.Lost)
+	h.calls, h.timeline = max(h.calls, a.Used+a.Lost), a.Timeline
+	if len(a.Timeline) > 0 {
+		h.calls, h.started = max(h.calls, a.Timeline[len(a.Timeline)-1].Number), a.Timeline[0].StartedAt
+	}
 	if e.phase == queued && a.NotBefore.Time().After(now) {
 		s.queue.Return(now, &e.item, a.NotBefore.Time())
 	}
 }
 
-func (s *Scheduler) journal(e *Entry) {
+// journal stores a job's attempts, and until when the next leader is to hold it back.
+func (s *Scheduler) journal(e *Entry, notBefore time.Time) {
 	if h := e.past; e.caller == nil {
-		s.effects.Journal = append(s.effects.Journal, jobs.Attempts{Seq: e.Seq, Used: h.used, Lost: h.lost, NotBefore: max(0, jobs.At(h.notBefore))})
+		s.effects.Journal = append(s.effects.Journal, jobs.Attempts{Seq: e.Seq, Used: h.used, Lost: h.lost, NotBefore: max(0, jobs.At(notBefore)), Timeline: h.timeline})
 	}
 }
 

@@ -32,6 +32,7 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 		s.rememberResponse(a, result.ResponseID, tokens)
 	}
 	a.route.relief.record(now, e, o)
+	s.noteOutcome(now, a, o)
 	if !s.close(now, a, chargeFor(o), o) {
 		return
 	}
@@ -41,11 +42,14 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 	case o.Final:
 		e.phase = ending
 	case o.Declined && result.Sent && e.caller == nil, !o.Declined && result.Failure == nil:
+		a.remember(now, o)
+		s.journal(e, time.Time{})
 		s.requeue(now, e, time.Time{}) // its worker was stopped before it could finish
 	case o.Declined:
 		e.past.calls--
 		s.requeue(now, e, now.Add(recheck))
 	default:
+		a.remember(now, o)
 		s.onFailure(now, a, result.Failure)
 	}
 }
@@ -107,13 +111,15 @@ func (s *Scheduler) onFailure(now time.Time, a *attempt, f *providers.Failure) {
 		counts = s.onBreakdown(now, a, f, &st)
 	}
 	h.set(st)
+	var notBefore time.Time
 	if counts {
 		if h.used++; h.used >= s.retry.Attempts {
 			s.fail(e, h.err)
 			return
 		}
-		s.journal(e)
+		notBefore = h.notBefore
 	}
+	s.journal(e, notBefore)
 	s.requeue(now, e, time.Time{})
 }
 
@@ -166,10 +172,11 @@ func (s *Scheduler) onLost(now time.Time, a *attempt) {
 		s.Forget(e)
 		return
 	}
+	a.remember(now, nil)
 	if e.past.lost++; e.past.lost >= maxLost {
 		s.fail(e, jobs.Errorf(jobs.CodeWorkerLost, "%d workers died while running this job, so it may be what kills them; check their logs and memory", maxLost))
 		return
 	}
-	s.journal(e)
+	s.journal(e, e.past.notBefore)
 	s.requeue(now, e, time.Time{})
 }

@@ -56,3 +56,17 @@ type TierPoint struct {
 	Running     int64     `json:"running" cbor:"2,keyasint,omitempty"`
 	WaitSeconds float64   `json:"wait_seconds" cbor:"3,keyasint,omitempty"`
 }
+
+// Frame is one step of everything. The numbers in its tags are part of the stored format.
+type Frame struct {
+	At       int64                     `cbor:"1,keyasint"` // in Unix seconds
+	Accounts map[string]AccountPoint   `cbor:"2,keyasint,omitempty"`
+	Tiers    [priority.Tiers]TierPoint `cbor:"3,keyasint"`
+}
+
+// Span asks for a Series.
+type Span struct {
+	From, To jobs.Time
+	Points   int    // at most
+	Account  string // "" for all
+}

@@ -221,9 +221,9 @@ type Tenant struct {
 
 // Spend is what a tenant's calls have used. It outlasts a change of leader.
 type Spend struct {
-	Calls   int64   `json:"calls"`
-	Tokens  int64   `json:"tokens"`
-	CostUSD float64 `json:"cost_usd"`
+	Calls   int64   `json:"calls" cbor:"1,keyasint"`
+	Tokens  int64   `json:"tokens" cbor:"2,keyasint"`
+	CostUSD float64 `json:"cost_usd" cbor:"3,keyasint"`
 }
 
 // Worker is one worker process.
