@@ -51,6 +51,8 @@ type Job struct {
 	// Spec.Job sets these for the store, and no reader is shown them.
 	notify   Notify
 	deadline Time
+	route    string
+	timeline Timeline
 }
 
 // Wait is the time from now until the provider is called.

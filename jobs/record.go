@@ -55,7 +55,7 @@ type Measure struct {
 func (s *Spec) Job(status Status, body Body) Job {
 	return Job{
 		ID: s.ID, Object: "job", Tenant: s.Tenant, Priority: s.Tier, Status: status,
-		CreatedAt: s.Created, Metadata: body.Metadata, notify: body.Notify, deadline: s.Deadline,
+		CreatedAt: s.Created, Metadata: body.Metadata, notify: body.Notify, deadline: s.Deadline, route: s.Route,
 	}
 }
 

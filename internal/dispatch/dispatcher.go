@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -37,19 +38,21 @@ type Options struct {
 // Dispatcher stands for the lease, and leads while it holds it.
 type Dispatcher struct {
 	Options
+	self    status.Dispatcher
 	leading atomic.Pointer[term]
 	stop    context.CancelFunc
 	done    sync.WaitGroup
 }
 
 // New returns a dispatcher that does nothing until Start.
-func New(opt Options) *Dispatcher { return &Dispatcher{Options: opt} }
+func New(opt Options) *Dispatcher { return &Dispatcher{Options: opt, self: introduce()} }
 
 // Start begins to stand for the lease.
 func (d *Dispatcher) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	d.stop = stop
 	d.done.Go(func() { d.campaign(ctx) })
+	d.done.Go(func() { d.attend(ctx) })
 }
 
 // Close ends a term, if there is one, and frees the lease for the next leader.

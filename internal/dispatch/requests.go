@@ -24,6 +24,9 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 	if !t.lease.valid() {
 		return nil
 	}
+	if req.Inquiry != nil {
+		return t.onInquiry(req)
+	}
 	// The front may have heard of a new tenant first.
 	if _, known := t.Tenants.Named(req.Tenant); !known || req.Verb == fleet.Refresh || req.Verb == fleet.Vacate {
 		if t.Tenants.Sync(ctx) != nil {

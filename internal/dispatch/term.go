@@ -35,6 +35,7 @@ type term struct {
 	changed  signal // the scheduler may have something to admit or to have done
 	heard    signal // a worker has sent a heartbeat
 	saved    saved
+	lookout  lookout
 
 	// ids keeps a refusal from storing its result under an id that the intake has just found free.
 	ids sync.RWMutex
@@ -82,6 +83,7 @@ func (t *term) lead() error {
 	for tier := range priority.Tier(priority.Tiers) {
 		t.group.Go(func() error { return t.drainInbox(t.life, tier) })
 	}
+	t.openLookout(&listeners)
 	listeners.Add(fleet.Listen(t.NATS, fleet.RequestSubject, t.Log, t.onRequest))
 	if err := listeners.Err(); err != nil {
 		return err

@@ -22,6 +22,7 @@ const (
 	Withdraw              // ID: its caller has gone
 	Refresh               // none: the tenants have changed
 	Vacate                // none: erase what earlier holders of the name Tenant have left
+	Inquire               // Inquiry: an operator's question
 )
 
 // Request is from a front to the leader.
@@ -35,6 +36,8 @@ type Request struct {
 	After  uint64       `cbor:"7,keyasint,omitempty"`
 	Limit  int          `cbor:"8,keyasint,omitempty"`
 	Fresh  bool         `cbor:"9,keyasint,omitempty"` // the id was just made, so no result can have it
+
+	Inquiry *Inquiry `cbor:"30,keyasint,omitempty"`
 }
 
 // Reply answers a Request. With neither Err nor State, the leader holds no such work: a job has
@@ -45,6 +48,7 @@ type Reply struct {
 	States   []State     `cbor:"3,keyasint,omitempty"`
 	Existing bool        `cbor:"4,keyasint,omitempty"` // the submitted id was known
 	Quotas   []Quota     `cbor:"5,keyasint,omitempty"` // for Usage; and the tenant's, for Submit and Announce
+	Piece    *Piece      `cbor:"30,keyasint,omitempty"`
 }
 
 // State is work that has not ended, as the leader sees it.
@@ -57,6 +61,8 @@ type State struct {
 	Wait     *jobs.Wait  `cbor:"6,keyasint,omitempty"`
 	Worker   string      `cbor:"7,keyasint,omitempty"`
 	Ticket   TicketID    `cbor:"8,keyasint"`
+	// Timeline is set only for an operator, and for a job that the leader ends.
+	Timeline jobs.Timeline `cbor:"30,keyasint,omitempty"`
 	// Canned is set for a job that the leader completes without a model.
 	Canned *degrade.Answer `cbor:"-"`
 }
@@ -65,6 +71,7 @@ type State struct {
 func (s *State) Job(body jobs.Body) jobs.Job {
 	job := s.Spec.Job(s.Status, body)
 	job.StartedAt, job.Attempts, job.Wait = s.Started, s.Attempts, s.Wait
+	job.Record(s.Timeline)
 	if s.Canned != nil {
 		answer := *s.Canned
 		answer.Passages = body.Retrieved

@@ -40,6 +40,9 @@ type Ticket struct {
 	Clock time.Duration `cbor:"12,keyasint"`
 	// Steps are those that the attempt takes. With Feature, Spec has the measure of the trimmed request.
 	Steps degrade.Steps `cbor:"13,keyasint,omitempty"`
+
+	Admitted jobs.Time     `cbor:"30,keyasint,omitempty"`
+	Earlier  jobs.Timeline `cbor:"31,keyasint,omitempty"` // for the worker to store with the result
 }
 
 // Order is from the leader to a worker. One field is set.

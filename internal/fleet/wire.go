@@ -46,7 +46,7 @@ const (
 
 // Message is anything that the fleet sends.
 type Message interface {
-	Beat | Order | Report | Request | Reply | Frame | Read | Slice
+	Beat | Order | Report | Request | Reply | Frame | Read | Slice | Presence
 }
 
 // PieceSize is how many bytes of a body or an answer fit one message beside its other fields.

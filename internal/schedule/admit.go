@@ -24,7 +24,8 @@ type attempt struct {
 	key         *key
 	worker      *worker
 	reservation *budget.Reservation
-	passes      [3]breaker.Pass // provider, model, key
+	passes      [3]breaker.Pass  // provider, model, key
+	readings    []budget.Reading // of its response, once that has begun
 	issued      time.Time
 	missing     time.Time // when its worker's heartbeats stopped listing it
 }
@@ -88,6 +89,7 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 	}
 	w := s.freestWorker()
 	if w == nil {
+		s.noteNoSlot(now)
 		return priority.Stop()
 	}
 	a, verdict, refusal := s.place(now, e, due)
@@ -145,13 +147,13 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 	a.id = fleet.TicketID{Epoch: s.epoch, N: s.tickets}
 	s.attempts[a.id] = a
 	s.rememberCache(now, a)
-	if h.calls++; h.started == 0 {
-		h.started = jobs.At(now)
+	if h.calls, h.latest = h.calls+1, jobs.At(now); h.started == 0 {
+		h.started = h.latest
 	}
 	ticket := &fleet.Ticket{
 		ID: a.id, Spec: e.Spec.Full(), Seq: e.Seq, Model: a.model.Name, Key: a.key.index,
 		StandIn: a.model != a.route.home.models[0], Steps: a.steps(), Attempt: h.calls, Started: h.started,
-		Reservation: a.reservation.Token(), Clock: a.worker.clock,
+		Reservation: a.reservation.Token(), Clock: a.worker.clock, Admitted: h.latest, Earlier: h.timeline,
 	}
 	if e.caller != nil {
 		ticket.Front, ticket.Body = e.caller.front, e.caller.body

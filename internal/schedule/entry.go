@@ -180,6 +180,7 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 	s.room.unseat(e)
 	if e.caller == nil {
 		result := Ending{State: e.state(), Status: status, Err: err}
+		result.State.Timeline = e.lastTimeline(s.conduct.now)
 		if e.takesCanned(err) {
 			result.Status, result.Err, result.State.Canned = jobs.Completed, nil, intake.Canned(s.cfg, &result.State.Spec, s.conduct.now)
 		}

@@ -130,6 +130,7 @@ func (h *search) tryAccount(m *model, acct *account) (*attempt, finding) {
 	claim := h.claim(&e.Spec, h.quotas[:], m, acct)
 	claim.Owed = h.due
 	reservation, d := h.ledger.Reserve(now, claim)
+	h.noteDenial(now, e, acct, &d)
 	switch {
 	case !d.Denied():
 		acct.turn++

@@ -35,7 +35,8 @@ func sizeOf(spec *Brief) Holding { return Holding{1, int64(spec.Bytes)} }
 type room struct {
 	total    [2]Holding
 	byTier   [2][priority.Tiers]int64
-	byTenant map[string]*tenancy  // those that hold anything
+	byTenant map[string]*tenancy // those that hold anything
+	byRoute  map[string]*lines
 	canned   map[name]*jobs.Error // why each job between Accept and AddJob gets no model's answer
 
 	results Holding
@@ -70,6 +71,7 @@ func (r *room) change(n int64, spec *Brief, k kind) {
 	}
 	r.total[k], own.total[k] = r.total[k].plus(n, sizeOf(spec)), own.total[k].plus(n, sizeOf(spec))
 	r.byTier[k][spec.Tier] += n
+	r.changeLine(n, spec, own)
 	if own.total == [2]Holding{} {
 		delete(r.byTenant, spec.Tenant)
 	}

@@ -39,6 +39,7 @@ type Scheduler struct {
 	room      room
 	conduct   conduct
 	overflow  overflow
+	traffic   traffic
 
 	workers    map[string]*worker
 	crew       []*worker // the same, in the order they joined
@@ -94,8 +95,8 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 			priority.Standard: cfg.Priorities.Standard.MinShare, priority.Batch: cfg.Priorities.Batch.MinShare,
 		}}),
 		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
-		affinity: newAffinity(),
-		entries:  newIndex(), shapes: shapes{}, bodies: newBodies(),
+		affinity: newAffinity(), traffic: newTraffic(),
+		entries: newIndex(), shapes: shapes{}, bodies: newBodies(),
 		calls: map[*Entry]struct{}{}, room: room{canned: map[name]*jobs.Error{}, byTenant: map[string]*tenancy{}}, conduct: newConduct(),
 		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
 	}

@@ -96,6 +96,7 @@ func (s *Scheduler) Hear(now time.Time, r *fleet.Report) {
 	case r.Headers != nil:
 		if a := s.attempts[r.Headers.Ticket]; a != nil {
 			s.ledger.Headers(now, a.reservation, r.Headers.Readings)
+			s.noteHeaders(now, a, r.Headers.Readings)
 		}
 	case r.Outcome != nil:
 		if a := s.attempts[r.Outcome.Ticket]; a != nil {
@@ -169,6 +170,7 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	if wanted {
 		h := e.history()
 		e.attempt, h.calls, h.started = a, t.Attempt, t.Started
+		h.latest, h.timeline = max(t.Admitted, t.Started), t.Earlier
 		s.amend(e, func(spec *jobs.Spec) { spec.Measure = t.Spec.Measure })
 		e.trimmed = t.Steps.Has(degrade.Feature)
 	}

@@ -28,8 +28,9 @@ type attempt struct {
 	inline []byte
 	cancel context.CancelCauseFunc
 
-	model config.Model
-	began time.Time
+	model   config.Model
+	account string
+	began   time.Time
 }
 
 func (a *attempt) run(ctx context.Context) fleet.Outcome {
@@ -79,7 +80,7 @@ func (a *attempt) target() (providers.Target, error) {
 	if !ok || t.Key >= len(provider.Keys) {
 		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q or its key number %d; give every process the same config", t.Model, t.Key+1)
 	}
-	a.model = model
+	a.model, a.account = model, provider.Keys[t.Key].Account
 	target := providers.Target{
 		Type: provider.Type, BaseURL: provider.BaseURL, APIVersion: provider.APIVersion,
 		Key: provider.Keys[t.Key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,
@@ -125,6 +126,10 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	job.Status, job.FinishedAt = jobs.Completed, jobs.At(time.Now())
 	job.Response = a.labelled(pretty.UglyInPlace(result.Body))
 	job.ServedBy = jobs.ServedBy{Provider: a.model.Provider, Model: a.model.Name}
+	job.Record(t.Earlier.With(jobs.Attempt{
+		Number: t.Attempt, StartedAt: max(t.Admitted, t.Started), DurationMS: outcome.Took.Milliseconds(), Model: t.Model,
+		Account: a.account, Worker: w.id, Outcome: jobs.Succeeded, Limits: jobs.LimitHeaders(result.Readings),
+	}))
 	if a.model.Price != nil {
 		job.CostUSD = a.model.Price.Cost(result.Usage)
 	}
