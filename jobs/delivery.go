@@ -46,6 +46,7 @@ type Delivery struct {
 	Due     Time          `cbor:"10,keyasint,omitempty"` // of the next try; once failed, of the last
 	Problem string        `cbor:"11,keyasint,omitempty"` // with the last try
 	Counted bool          `cbor:"12,keyasint,omitempty"` // against its tenant's e-mail rate
+	Trace   *Trace        `cbor:"13,keyasint,omitempty"`
 
 	Seq  uint64 `cbor:"-"` // of this version; 0 before the first is stored
 	Data []byte `cbor:"-"` // JSON; nil in a scan, and once delivered

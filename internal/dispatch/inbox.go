@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
 )
@@ -58,17 +59,23 @@ func (t *term) drainInbox(ctx context.Context, tier priority.Tier) error {
 	}
 }
 
+// publication is a published job while it is taken in.
+type publication struct {
+	*jobs.Published
+	watch telemetry.Arrival
+}
+
 func (t *term) takeIn(ctx context.Context, batch []jobs.Published) error {
 	var offers []*offer
-	var offered []*jobs.Published
+	var offered []*publication
 	var refusals []refusal
 	for i := range batch {
-		p := &batch[i]
+		p := &publication{Published: &batch[i]}
 		if !jobs.ValidID(p.Tenant) {
 			t.Log.Warn("dropped a job whose subject can name no tenant, and so no result", "tenant", p.Tenant)
 			continue
 		}
-		record, refused := t.prepare(p)
+		record, refused := t.prepare(ctx, p)
 		if refused != nil {
 			refusals = append(refusals, refusal{p, record, refused})
 			continue
@@ -82,21 +89,32 @@ func (t *term) takeIn(ctx context.Context, batch []jobs.Published) error {
 		return ctx.Err()
 	}
 	for i, o := range offers {
-		if o.reply.Err != nil {
-			refusals = append(refusals, refusal{offered[i], o.record, o.reply.Err})
+		switch p := offered[i]; {
+		case o.reply.Err != nil:
+			refusals = append(refusals, refusal{p, o.record, o.reply.Err})
+		case o.reply.Existing:
+			p.watch.Repeat(&o.record.Spec)
+		default:
+			p.watch.Accept(&o.record.Spec)
 		}
 	}
 	var group errgroup.Group
 	for _, r := range refusals {
+		r.published.watch.Refuse(r.err)
 		group.Go(func() error { return t.refuse(ctx, r) })
 	}
 	return group.Wait()
 }
 
 // prepare gives a record even with a refusal, holding what the failed result is to show.
-func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
+func (t *term) prepare(ctx context.Context, p *publication) (*jobs.Record, *jobs.Error) {
 	submission, refused := jobs.ParseSubmission(p.Data)
 	tenant, known := t.Tenants.Named(p.Tenant)
+	name := ""
+	if known {
+		name = tenant.Name
+	}
+	p.watch = t.Telemetry.Arrive(telemetry.Continue(ctx, p.Header), telemetry.Job, name, p.At)
 	switch {
 	case refused != nil:
 	case !known:
@@ -106,7 +124,7 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 	default:
 		submission.Priority = &p.Tier
 		var record *jobs.Record
-		if record, refused = intake.Prepare(t.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: p.At, Fallback: p.DefaultID()}); refused == nil {
+		if record, refused = intake.Prepare(t.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: p.At, Trace: p.watch.Trace, Fallback: p.DefaultID()}); refused == nil {
 			record.Notify = submission.Notify
 			return record, nil
 		}
@@ -126,7 +144,7 @@ func (t *term) prepare(p *jobs.Published) (*jobs.Record, *jobs.Error) {
 
 // refusal is a published job that cannot be queued. Its producer has its acknowledgement, so it gets a result.
 type refusal struct {
-	published *jobs.Published
+	published *publication
 	record    *jobs.Record
 	err       *jobs.Error
 }
@@ -137,7 +155,7 @@ func (t *term) refuse(ctx context.Context, r refusal) error {
 	defer t.ids.RUnlock()
 	spec := r.record.Spec
 	put := func() (bool, error) {
-		job := spec.Job(jobs.Failed, jobs.Body{Metadata: r.record.Metadata, Notify: r.record.Notify})
+		job := spec.Job(jobs.Failed, jobs.Body{Metadata: r.record.Metadata, Notify: r.record.Notify, Trace: r.published.watch.RefusedTrace()})
 		job.FinishedAt, job.Error = jobs.At(time.Now()), r.err
 		return t.Store.PutResult(ctx, 0, &spec, job)
 	}

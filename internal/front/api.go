@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -48,9 +49,10 @@ func (f *Front) serveAPI(ctx context.Context, msg *nats.Msg) ([]byte, *jobs.Erro
 		return nil, jobs.Errorf(jobs.CodeForbidden, "there is no tenant %.80q; use your tenant's name in the subject", name)
 	}
 	if verb == "submit" {
+		ctx = telemetry.Continue(ctx, msg.Header)
 		submission, refusal := jobs.ParseSubmission(msg.Data)
 		if refusal != nil {
-			return nil, refusal
+			return nil, f.Telemetry.Unreadable(ctx, telemetry.Job, tenant.Name, refusal)
 		}
 		view, refusal := f.Submit(ctx, tenant, submission, 0)
 		return view.JSON, refusal

@@ -39,7 +39,7 @@ func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Er
 			a.MaxWaitSeconds = new(min(timeout, 24*3600))
 		}
 	}
-	for _, name := range []string{"Anthropic-Version", "Anthropic-Beta", "Openai-Beta", "Traceparent", "Tracestate"} {
+	for _, name := range []string{"Anthropic-Version", "Anthropic-Beta", "Openai-Beta"} {
 		if values := header[name]; values != nil {
 			if a.Header == nil {
 				a.Header = http.Header{}
@@ -48,6 +48,18 @@ func (x exchange) arrival(endpoint providers.Endpoint) (intake.Arrival, *jobs.Er
 		}
 	}
 	return a, nil
+}
+
+// submission reads a job.
+func (x exchange) submission() (a intake.Arrival, refusal *jobs.Error) {
+	data, refusal := x.body(jobs.MaxSubmissionBytes)
+	if refusal == nil {
+		a.Submission, refusal = jobs.ParseSubmission(data)
+	}
+	if refusal == nil {
+		refusal = readOptions(x.r.Header, &a)
+	}
+	return a, refusal
 }
 
 // readOptions lays the Weir headers over the options in a live call's or a job's body.

@@ -30,6 +30,7 @@ type Arrival struct {
 	// that names whom to notify. AsyncAfter is what the caller calls long, if it said.
 	RespondAsync bool
 	AsyncAfter   *time.Duration
+	Trace        *jobs.Trace
 	// Fallback is the id if the submission has none. Left empty, a new one is made.
 	Fallback string
 }
@@ -53,7 +54,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 	r := &jobs.Record{Metadata: a.Metadata, Spec: jobs.Spec{
 		ID: cmp.Or(a.ID, a.Fallback), Route: shape.Model, Endpoint: string(endpoint), Created: jobs.At(a.At),
 		Bare: len(a.Metadata) == 0 && a.Notify == jobs.Notify{}, User: a.User, Plan: a.Plan, Session: a.Session,
-		Measure: measureOf(shape),
+		Traced: a.Trace.Sampled(), Measure: measureOf(shape),
 	}}
 	spec := &r.Spec
 	if spec.ID == "" {
@@ -87,7 +88,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 		request = pretty.Ugly([]byte(request))
 		spec.Hash = jobs.HashOf(spec.Endpoint, request)
 	}
-	r.Body = jobs.Body{Request: request, Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify}.Encode()
+	r.Body = jobs.Body{Request: request, Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify, Trace: a.Trace}.Encode()
 	spec.Bytes = int64(len(r.Body))
 	return r, nil
 }

@@ -56,18 +56,20 @@ func (t *term) advance(ctx context.Context, d *jobs.Delivery) error {
 	tenant, err := t.Tenant(ctx, d.Tenant)
 	if errors.Is(err, ErrNoTenant) || (err == nil && d.At < tenant.Created) {
 		t.conclude(d, &notify.Refusal{Final: true, Reason: "its tenant is gone, or is missing from this worker's config"})
+		t.Telemetry.Deliver(d).End(d)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	var outcome error
+	try := t.Telemetry.Deliver(d)
 	if d.Channel == jobs.Webhook {
 		secrets, err := signingSecrets(ctx, t.Store, tenant, t.Log)
 		if err != nil {
 			return err
 		}
-		outcome = t.poster.Post(ctx, notify.Webhook{ID: d.ID, URL: d.To, Body: envelope(d)}, secrets)
+		outcome = t.poster.Post(ctx, notify.Webhook{ID: d.ID, URL: d.To, Body: envelope(d), Header: try.Header}, secrets)
 	} else {
 		var wait time.Duration
 		if wait, outcome = t.bookMail(d); wait > 0 {
@@ -80,6 +82,7 @@ func (t *term) advance(ctx context.Context, d *jobs.Delivery) error {
 	}
 	if ctx.Err() == nil {
 		t.conclude(d, outcome)
+		try.End(d)
 	}
 	return ctx.Err()
 }

@@ -10,11 +10,20 @@ import (
 	"github.com/weir/weir/providers"
 )
 
+// call is the one trip to the provider, for a job or a live call.
+func (a *attempt) call(ctx context.Context, target providers.Target, request providers.Request) providers.Result {
+	a.watch.Target = &target
+	request.Header = a.watch.Begin(a.worker.Telemetry, request.Header)
+	result := a.worker.Client.Call(ctx, target, request)
+	a.watch.End(&result)
+	return result
+}
+
 // runCall forwards a live call's answer to its front. Nothing of it is stored.
 func (a *attempt) runCall(ctx context.Context, target providers.Target, request providers.Request, outcome *fleet.Outcome) {
 	out := frames{attempt: a, subject: fleet.FrameSubject(a.ticket.Front), size: fleet.PieceSize(a.worker.NATS)}
 	request.Emit = a.labelFirst(func(events []byte) error { return out.send(events, false) })
-	outcome.Result = a.worker.Client.Call(ctx, target, request)
+	outcome.Result = a.call(ctx, target, request)
 	outcome.Took = time.Since(a.began)
 	result := &outcome.Result
 
