@@ -124,7 +124,7 @@ func ask[A jobs.Job | jobs.Wait, Q jobs.Submission | named | Query](ctx context.
 func (c *Client) request(ctx context.Context, verb string, data []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	reply, err := c.nc.RequestWithContext(ctx, jobs.APISubject(c.tenant, verb), data)
+	reply, err := c.nc.RequestMsgWithContext(ctx, traced(ctx, jobs.APISubject(c.tenant, verb), data))
 	if err != nil {
 		return nil, err
 	}

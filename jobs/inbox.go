@@ -24,6 +24,7 @@ type Published struct {
 	Tenant string
 	At     time.Time
 	MsgID  string // its Nats-Msg-Id, if any
+	Header nats.Header
 	Data   []byte
 }
 
@@ -40,7 +41,7 @@ func (s *Store) FollowInbox(ctx context.Context, tier priority.Tier, visit func(
 	var seen atomic.Uint64
 	take := func(seq uint64, subject string, at time.Time, header nats.Header, data []byte) {
 		_, tenant := SplitSubject(subject)
-		visit(Published{Seq: seq, Tier: tier, Tenant: tenant, At: at, MsgID: header.Get(jetstream.MsgIDHeader), Data: data})
+		visit(Published{Seq: seq, Tier: tier, Tenant: tenant, At: at, MsgID: header.Get(jetstream.MsgIDHeader), Header: header, Data: data})
 		seen.Store(seq)
 	}
 	nextIfEmpty := func() *jetstream.RawStreamMsg {

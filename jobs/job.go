@@ -50,6 +50,7 @@ type Job struct {
 
 	// Spec.Job sets these for the store, and no reader is shown them.
 	notify   Notify
+	trace    *Trace
 	deadline Time
 	route    string
 	timeline Timeline

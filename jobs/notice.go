@@ -24,8 +24,9 @@ type Notified map[Channel]DeliveryState
 // Notice is what a result owes. It is stored with the result, so neither can exist without the other.
 type Notice struct {
 	Notify
-	ID string `cbor:"3,keyasint"` // never used twice, unlike the job's
-	At Time   `cbor:"4,keyasint"`
+	ID    string `cbor:"3,keyasint"` // never used twice, unlike the job's
+	At    Time   `cbor:"4,keyasint"`
+	Trace *Trace `cbor:"12,keyasint,omitempty"`
 }
 
 // OwedSubject carries an empty message when a result with a Notice has been stored. It only makes
@@ -41,7 +42,7 @@ func (r Result) deliveries() (owed []Delivery) {
 		if to != "" {
 			owed = append(owed, Delivery{
 				ID: prefix + r.Notice.ID, Tenant: r.Tenant, Job: r.ID, Channel: channel, To: to,
-				Type: "job." + string(r.Status), At: r.Notice.At, State: DeliveryPending, Data: r.JSON,
+				Type: "job." + string(r.Status), At: r.Notice.At, State: DeliveryPending, Data: r.JSON, Trace: r.Notice.Trace,
 			})
 		}
 	}

@@ -28,6 +28,8 @@ type Spec struct {
 	Blob     string        `cbor:"10,keyasint,omitempty"` // names a body too large for one message
 	Bare     bool          `cbor:"11,keyasint,omitempty"` // the body holds nothing that a read or a result needs
 
+	Traced bool `cbor:"16,keyasint,omitempty"` // the body holds a sampled Trace, which whoever ends the job needs
+
 	User    string `cbor:"12,keyasint,omitempty"`
 	Plan    string `cbor:"13,keyasint,omitempty"`
 	Session string `cbor:"14,keyasint,omitempty"`
@@ -55,7 +57,7 @@ type Measure struct {
 func (s *Spec) Job(status Status, body Body) Job {
 	return Job{
 		ID: s.ID, Object: "job", Tenant: s.Tenant, Priority: s.Tier, Status: status,
-		CreatedAt: s.Created, Metadata: body.Metadata, notify: body.Notify, deadline: s.Deadline, route: s.Route,
+		CreatedAt: s.Created, Metadata: body.Metadata, notify: body.Notify, trace: body.Trace, deadline: s.Deadline, route: s.Route,
 	}
 }
 
@@ -77,6 +79,7 @@ type Body struct {
 	Header    map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
 	Notify    Notify              `cbor:"4,keyasint,omitzero"`
 	Retrieved []string            `cbor:"5,keyasint,omitempty"`
+	Trace     *Trace              `cbor:"12,keyasint,omitempty"`
 }
 
 // Encode gives the body's stored form.

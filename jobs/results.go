@@ -44,7 +44,7 @@ func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) 
 		if err := s.markOutboxUsed(ctx); err != nil {
 			return false, err
 		}
-		receipt.Notice = &Notice{Notify: job.notify, ID: ulid.Make().String(), At: job.FinishedAt}
+		receipt.Notice = &Notice{Notify: job.notify, ID: ulid.Make().String(), At: job.FinishedAt, Trace: job.trace}
 	}
 	data := s.Show(job)
 	if len(data) > s.MaxInline() && job.Response != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -23,6 +24,8 @@ type Webhook struct {
 	ID   string // the same on every try, so that the receiver can drop repeats
 	URL  string
 	Body []byte // JSON
+	// Header is sent too, such as a traceparent. It is not signed.
+	Header http.Header
 }
 
 // Poster sends webhooks. It is safe for concurrent use.
@@ -51,6 +54,7 @@ func (p *Poster) Post(ctx context.Context, w Webhook, secrets Secrets) error {
 	if err != nil {
 		return &Refusal{Final: true, Reason: "the URL cannot be read"}
 	}
+	maps.Copy(request.Header, w.Header)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Weir")
 	if err := secrets.Sign(request.Header, w.ID, time.Now(), w.Body); err != nil {

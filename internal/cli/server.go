@@ -26,21 +26,26 @@ func serverCommand(name, short string, role config.Role) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			log, err := openLog(cmd)
+			if err != nil {
+				return err
+			}
 			cfg, err := loadConfig(cmd, role)
 			if err != nil {
 				return err
 			}
 			return serve(cmd.Context(), cmp.Or(listen, cfg.Listen), node.Options{
 				Config: cfg, Dispatch: role != config.RoleWorker, Work: role != config.RoleDispatcher,
-				Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+				Log: log,
 			})
 		},
 	}
 	usage := "`address` for the HTTP API, in place of the config's"
 	if role == config.RoleWorker {
-		usage = "`address` for /healthz and /readyz; none by default"
+		usage = "`address` for /healthz, /readyz and /metrics; none by default"
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", usage)
+	addLogFlags(cmd)
 	return cmd
 }
 

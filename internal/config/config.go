@@ -24,6 +24,7 @@ type Config struct {
 	PublicURL  string              `yaml:"public_url" roles:"server dispatcher worker" url:"https http"`
 	DataDir    string              `yaml:"data_dir" default:"./weir-data" check:"required"`
 	AdminKey   Secret              `yaml:"admin_key" roles:"server dispatcher" reload:"live"`
+	MetricsKey Secret              `yaml:"metrics_key" roles:"server dispatcher worker" reload:"live"`
 	Retention  time.Duration       `yaml:"retention" default:"72h" check:"positive"`
 	NATS       NATS                `yaml:"nats"`
 	Redis      Redis               `yaml:"redis"`

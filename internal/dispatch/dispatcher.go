@@ -16,18 +16,20 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/status"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
 
 // Options are a dispatcher's parts.
 type Options struct {
-	Config  *config.Live
-	Tenants *tenants.Directory
-	NATS    *nats.Conn
-	Store   *jobs.Store
-	Budgets budget.Store
-	Log     *slog.Logger
+	Config    *config.Live
+	Tenants   *tenants.Directory
+	NATS      *nats.Conn
+	Store     *jobs.Store
+	Budgets   budget.Store
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
 	// Seat is set when the process holds a data directory alone. A lease from the same seat is then
 	// known to be a dead process's, and is taken at once.
 	Seat string

@@ -59,7 +59,7 @@ func (t *term) storeEndings(ctx context.Context) error {
 func (t *term) storeEnding(ctx context.Context, ending schedule.Ending) error {
 	state := &ending.State
 	var body jobs.Body
-	if !state.Spec.Bare {
+	if !state.Spec.Bare || state.Spec.Traced {
 		var err error
 		if body, err = t.Store.Body(ctx, state.Seq, &state.Spec); errors.Is(err, jobs.ErrNotFound) {
 			return nil // it has another result, and has been swept
@@ -69,7 +69,10 @@ func (t *term) storeEnding(ctx context.Context, ending schedule.Ending) error {
 	}
 	job := state.Job(body)
 	job.Status, job.Error, job.FinishedAt = ending.Status, ending.Err, jobs.At(time.Now())
-	_, err := t.Store.PutResult(ctx, state.Seq, &state.Spec, job)
+	stored, err := t.Store.PutResult(ctx, state.Seq, &state.Spec, job)
+	if stored {
+		t.Telemetry.EndJob(body.Trace, &state.Spec, &job)
+	}
 	return err
 }
 

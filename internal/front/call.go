@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -23,6 +24,7 @@ type call struct {
 	memo   *memo // set when it has an idempotency key; all of its answer is then kept
 
 	mu      sync.Mutex
+	watch   telemetry.Arrival
 	timer   *time.Timer
 	changed chan struct{} // made by the first reader that has to wait
 	readers int
@@ -176,6 +178,7 @@ func (c *call) end(err *jobs.Error, withdraw bool) {
 // settle lets the callers go. Unless remember is set, their idempotency key is free again.
 func (c *call) settle(err *jobs.Error, remember bool) {
 	c.ended, c.err = true, err
+	c.noteEnd()
 	if c.timer != nil {
 		c.timer.Stop()
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 )
 
@@ -25,25 +26,31 @@ type Update struct {
 	Job    *View // the call has become this job; with Err, after its stream broke
 }
 
-// Call starts a live call. The caller must Leave it.
-func (f *Front) Call(arrival intake.Arrival, idempotencyKey string) (*Caller, *jobs.Error) {
-	arrival.Live, arrival.ID = true, ""
+// Call starts a live call, in the trace that ctx names. The caller must Leave it.
+func (f *Front) Call(ctx context.Context, arrival intake.Arrival, idempotencyKey string) (*Caller, *jobs.Error) {
+	watch := f.Telemetry.Arrive(ctx, telemetry.Call, arrival.Tenant.Name, arrival.At)
+	arrival.Live, arrival.ID, arrival.Trace = true, "", watch.Trace
 	record, refusal := intake.Prepare(f.Config.Get(), arrival)
 	if refusal != nil {
+		watch.Refuse(refusal)
 		return nil, refusal
 	}
-	fresh := &call{front: f, record: record, readers: 1}
+	fresh := &call{front: f, record: record, readers: 1, watch: watch}
 	if idempotencyKey != "" {
 		fresh.memo = &memo{key: memoKey{record.Spec.Tenant, idempotencyKey}, hash: jobs.HashOf(record.Spec.Endpoint, arrival.Request)}
 	}
 	c := f.calls.add(fresh)
 	if c == fresh {
 		c.announce()
+		c.noteAccepted()
 		return &Caller{call: c}, nil
 	}
 	if c.memo.hash != fresh.memo.hash {
-		return nil, jobs.Errorf(jobs.CodeConflict, "this Idempotency-Key came with another request in the last ten minutes; use a new key")
+		refusal = jobs.Errorf(jobs.CodeConflict, "this Idempotency-Key came with another request in the last ten minutes; use a new key")
+		watch.Refuse(refusal)
+		return nil, refusal
 	}
+	watch.Repeat(&c.record.Spec)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.readers++

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -28,11 +29,12 @@ const (
 
 // Options are a front's parts.
 type Options struct {
-	Config  *config.Live
-	Tenants *tenants.Directory
-	NATS    *nats.Conn
-	Store   *jobs.Store
-	Log     *slog.Logger
+	Config    *config.Live
+	Tenants   *tenants.Directory
+	NATS      *nats.Conn
+	Store     *jobs.Store
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
 	// Local answers in place of NATS while this process leads, and returns nil while it does not.
 	Local func(context.Context, *fleet.Request) *fleet.Reply
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -21,10 +22,13 @@ type View struct {
 	State    *fleet.State // nil once the job has ended
 }
 
-// Submit stores a job and, if hold is positive, waits that long for it to end.
+// Submit stores a job and, if hold is positive, waits that long for it to end. The job joins the trace in ctx.
 func (f *Front) Submit(ctx context.Context, tenant *tenants.Tenant, submission jobs.Submission, hold time.Duration) (View, *jobs.Error) {
-	record, refusal := intake.Prepare(f.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: time.Now()})
+	now := time.Now()
+	watch := f.Telemetry.Arrive(ctx, telemetry.Job, tenant.Name, now)
+	record, refusal := intake.Prepare(f.Config.Get(), intake.Arrival{Submission: submission, Tenant: tenant, At: now, Trace: watch.Trace})
 	if refusal != nil {
+		watch.Refuse(refusal)
 		return View{}, refusal
 	}
 	id, named := record.Spec.ID, submission.ID != ""
@@ -36,7 +40,13 @@ func (f *Front) Submit(ctx context.Context, tenant *tenants.Tenant, submission j
 	}
 	reply, refusal := f.store(ctx, record, named)
 	if refusal != nil {
+		watch.Refuse(refusal)
 		return View{}, refusal
+	}
+	if reply.Existing && named {
+		watch.Repeat(&record.Spec)
+	} else {
+		watch.Accept(&record.Spec)
 	}
 	view := View{ID: id, State: reply.State}
 	if reply.Existing {

@@ -59,6 +59,7 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 		mux.Handle("POST "+string(e), a.serve(e, func(x exchange) *jobs.Error { return a.call(x, e) }))
 	}
 	a.addAdmin(mux)
+	a.addMetrics(mux)
 	if links != nil {
 		mux.Handle(pages.Pattern, pages.Handler(links, f.Whole))
 	}

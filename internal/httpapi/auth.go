@@ -2,8 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/netip"
@@ -51,15 +49,13 @@ func (a *api) authenticate(r *http.Request) (*tenants.Tenant, *jobs.Error) {
 // only a Weir that has no keys at all does without admin_key.
 func (a *api) authorize(r *http.Request) *jobs.Error {
 	if a.Config.Get().AdminKey.IsSet() {
-		sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(a.Config.Get().AdminKey.Reveal()))
-		if subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1 {
+		if holds(r, a.Config.Get().AdminKey) {
 			return nil
 		}
 		return a.wrongKey(r, "the key is missing or is not admin_key; send it as Authorization: Bearer KEY, or set WEIR_ADMIN_KEY for the weir command")
 	}
 	_, keyless := a.Tenants.Keyless()
-	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
-	if !keyless || proxied || !a.isLocal(r) || !addressOf(r).IsLoopback() {
+	if !keyless || !a.isDirect(r) {
 		return jobs.Errorf(jobs.CodeForbidden, "with no admin_key, the admin API answers only local programs, and only while no tenant has a key; set admin_key in the config")
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/front"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -19,15 +20,16 @@ const quietStart = time.Minute
 
 // call serves a live call.
 func (a *api) call(x exchange, endpoint providers.Endpoint) *jobs.Error {
+	ctx := telemetry.Continue(x.r.Context(), x.r.Header)
 	arrival, refusal := x.arrival(endpoint)
 	if refusal != nil {
-		return refusal
+		return a.Telemetry.Unreadable(ctx, telemetry.Call, x.tenant.Name, refusal)
 	}
 	key := x.r.Header.Get("Idempotency-Key")
 	if len(key) > jobs.MaxNameBytes {
 		return jobs.Errorf(jobs.CodeInvalidRequest, "Idempotency-Key may be at most %d bytes long", jobs.MaxNameBytes)
 	}
-	caller, refusal := a.Call(arrival, key)
+	caller, refusal := a.Call(ctx, arrival, key)
 	if refusal != nil {
 		return refusal
 	}

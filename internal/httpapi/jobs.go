@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/front"
-	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
 )
@@ -33,21 +33,15 @@ func (a *api) submit(x exchange) *jobs.Error {
 	if refusal != nil {
 		return refusal
 	}
-	data, refusal := x.body(jobs.MaxSubmissionBytes)
+	ctx := telemetry.Continue(x.r.Context(), x.r.Header)
+	arrival, refusal := x.submission()
 	if refusal != nil {
-		return refusal
-	}
-	var arrival intake.Arrival
-	if arrival.Submission, refusal = jobs.ParseSubmission(data); refusal != nil {
-		return refusal
-	}
-	if refusal := readOptions(x.r.Header, &arrival); refusal != nil {
-		return refusal
+		return a.Telemetry.Unreadable(ctx, telemetry.Job, x.tenant.Name, refusal)
 	}
 	if key := x.r.Header.Get("Idempotency-Key"); key != "" && arrival.ID == "" {
 		arrival.ID = fmt.Sprintf("key-%x", jobs.HashOf("", []byte(key)))
 	}
-	view, refusal := a.Submit(x.r.Context(), x.tenant, arrival.Submission, hold)
+	view, refusal := a.Submit(ctx, x.tenant, arrival.Submission, hold)
 	if refusal != nil {
 		return refusal
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/internal/httpapi"
 	"github.com/weir/weir/internal/pages"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/internal/worker"
 	"github.com/weir/weir/jobs"
@@ -37,14 +38,15 @@ type Options struct {
 
 // Node is a running process's parts.
 type Node struct {
-	config   *config.Live
-	handler  http.Handler
-	nc       *nats.Conn
-	front    *front.Front
-	worker   *worker.Worker
-	draining atomic.Bool
-	closers  []func() // run last to first
-	once     sync.Once
+	config    *config.Live
+	handler   http.Handler
+	telemetry *telemetry.Telemetry
+	nc        *nats.Conn
+	front     *front.Front
+	worker    *worker.Worker
+	draining  atomic.Bool
+	closers   []func() // run last to first
+	once      sync.Once
 }
 
 // Start brings a node up. It waits for an outside NATS until ctx ends.
@@ -62,6 +64,9 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	cfg := new(*opt.Config) // connect may change it
 	written := opt.Config
 	opt.Config = cfg
+	if err := n.startTelemetry(ctx, opt); err != nil {
+		return err
+	}
 	seat, err := n.connect(ctx, cfg, opt.Log)
 	if err != nil {
 		return err
@@ -96,13 +101,14 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if opt.Work {
 		client := providers.NewClient(nil)
 		n.onClose(client.Close)
-		if n.worker, err = worker.Start(worker.Options{Config: n.config, NATS: n.nc, Store: store, Client: client, Log: opt.Log, Seat: seat}); err != nil {
+		if n.worker, err = worker.Start(worker.Options{Config: n.config, NATS: n.nc, Store: store, Client: client, Log: opt.Log, Telemetry: n.telemetry, Seat: seat}); err != nil {
 			return err
 		}
 	}
 	if !opt.Dispatch {
 		mux := http.NewServeMux()
 		httpapi.Health(mux, n.workerReady)
+		httpapi.WorkerMetrics(mux, n.config, n.telemetry.Metrics())
 		n.handler = mux
 		return nil
 	}
@@ -111,9 +117,9 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		return err
 	}
 	dispatcher := dispatch.New(dispatch.Options{
-		Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Seat: seat, Collected: opt.Collected,
+		Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Budgets: budgets, Log: opt.Log, Telemetry: n.telemetry, Seat: seat, Collected: opt.Collected,
 	})
-	if n.front, err = front.Start(front.Options{Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Local: dispatcher.Handle}); err != nil {
+	if n.front, err = front.Start(front.Options{Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Telemetry: n.telemetry, Local: dispatcher.Handle}); err != nil {
 		return err
 	}
 	dispatcher.Start()

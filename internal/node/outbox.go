@@ -29,7 +29,7 @@ func (n *Node) startOutbox(opt Options, store *jobs.Store, directory *tenants.Di
 		return outbox.Tenant{ID: t.ID, Created: t.Created(), Secrets: t.WebhookSecret.Reveal()}, nil
 	}
 	o, err := outbox.Start(outbox.Options{
-		NATS: n.nc, Store: store, Log: opt.Log, Tenant: find, Guard: settings.Webhook.Guard,
+		NATS: n.nc, Store: store, Log: opt.Log, Telemetry: n.telemetry, Tenant: find, Guard: settings.Webhook.Guard,
 		Mailer: mailer, MailPerHour: settings.Email.PerHour, Retention: opt.Config.Retention,
 	})
 	if err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/notify"
 )
@@ -36,12 +37,13 @@ type Finder func(ctx context.Context, name string) (Tenant, error)
 
 // Options are an outbox's parts.
 type Options struct {
-	NATS   *nats.Conn
-	Store  *jobs.Store
-	Log    *slog.Logger
-	Tenant Finder
-	Guard  notify.Guard
-	Mailer *notify.Mailer // nil when mail is not set up
+	NATS      *nats.Conn
+	Store     *jobs.Store
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
+	Tenant    Finder
+	Guard     notify.Guard
+	Mailer    *notify.Mailer // nil when mail is not set up
 	// MailPerHour is how many letters a tenant may send in an hour, and at once.
 	MailPerHour int
 	// Retention is how long a delivery is kept once it has ended.

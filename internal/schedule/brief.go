@@ -33,7 +33,7 @@ type shape struct {
 	Needs                               uint32
 	Tier                                priority.Tier
 	Degrade                             degrade.Steps
-	Bare, NoOutput                      bool
+	Bare, Traced, NoOutput              bool
 }
 
 // shapes finds the one copy of a shape.
@@ -43,7 +43,7 @@ func (all shapes) brief(s *jobs.Spec) Brief {
 	key := shape{
 		Tenant: s.Tenant, User: s.User, Plan: s.Plan, Route: s.Route, Endpoint: s.Endpoint,
 		Session: s.Session, Blob: s.Blob, Previous: s.Previous, Trimmed: s.Trimmed, AsyncAfter: s.AsyncAfter,
-		Needs: s.Needs, Tier: s.Tier, Degrade: s.Degrade, Bare: s.Bare, NoOutput: s.NoOutput,
+		Needs: s.Needs, Tier: s.Tier, Degrade: s.Degrade, Bare: s.Bare, Traced: s.Traced, NoOutput: s.NoOutput,
 	}
 	shared := all[key]
 	if shared == nil {
@@ -68,7 +68,7 @@ func narrow(n int64) int32 { return int32(min(n, math.MaxInt32)) }
 func (b *Brief) Full() jobs.Spec {
 	return jobs.Spec{
 		ID: b.ID, Tenant: b.Tenant, Route: b.Route, Endpoint: b.Endpoint, Tier: b.Tier, Created: b.Created, Deadline: b.Deadline,
-		Hash: b.Hash, Bytes: int64(b.Bytes), Blob: b.Blob, Bare: b.Bare, User: b.User, Plan: b.Plan, Session: b.Session,
+		Hash: b.Hash, Bytes: int64(b.Bytes), Blob: b.Blob, Bare: b.Bare, Traced: b.Traced, User: b.User, Plan: b.Plan, Session: b.Session,
 		Degrade: b.Degrade, Trimmed: b.Trimmed, AsyncAfter: b.AsyncAfter, Measure: b.measure(),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
@@ -28,9 +29,9 @@ type attempt struct {
 	inline []byte
 	cancel context.CancelCauseFunc
 
-	model   config.Model
-	account string
-	began   time.Time
+	model config.Model
+	began time.Time
+	watch telemetry.Attempt
 }
 
 func (a *attempt) run(ctx context.Context) fleet.Outcome {
@@ -58,7 +59,7 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 			w.report(fleet.Report{Headers: &fleet.Headers{Ticket: t.ID, Readings: readings}})
 		},
 	}
-	a.began = time.Now()
+	a.began, a.watch.Trace = time.Now(), body.Trace
 	if t.Front != "" {
 		a.runCall(ctx, target, request, &outcome)
 	} else {
@@ -80,7 +81,8 @@ func (a *attempt) target() (providers.Target, error) {
 	if !ok || t.Key >= len(provider.Keys) {
 		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q or its key number %d; give every process the same config", t.Model, t.Key+1)
 	}
-	a.model, a.account = model, provider.Keys[t.Key].Account
+	a.model = model
+	a.watch = telemetry.Attempt{Ticket: t, Account: provider.Keys[t.Key].Account, Price: model.Price}
 	target := providers.Target{
 		Type: provider.Type, BaseURL: provider.BaseURL, APIVersion: provider.APIVersion,
 		Key: provider.Keys[t.Key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,
@@ -117,7 +119,7 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	job.StartedAt, job.Attempts, job.Degraded = t.Started, t.Attempt, t.Steps.Names()
 	w.Store.Announce(job)
 
-	outcome.Result = w.Client.Call(ctx, target, request)
+	outcome.Result = a.call(ctx, target, request)
 	outcome.Took = time.Since(a.began)
 	result := &outcome.Result
 	if result.Failure != nil {
@@ -128,7 +130,7 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	job.ServedBy = jobs.ServedBy{Provider: a.model.Provider, Model: a.model.Name}
 	job.Record(t.Earlier.With(jobs.Attempt{
 		Number: t.Attempt, StartedAt: max(t.Admitted, t.Started), DurationMS: outcome.Took.Milliseconds(), Model: t.Model,
-		Account: a.account, Worker: w.id, Outcome: jobs.Succeeded, Limits: jobs.LimitHeaders(result.Readings),
+		Account: a.watch.Account, Worker: w.id, Outcome: jobs.Succeeded, Limits: jobs.LimitHeaders(result.Readings),
 	}))
 	if a.model.Price != nil {
 		job.CostUSD = a.model.Price.Cost(result.Usage)
@@ -142,7 +144,10 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 				return err
 			}
 		}
-		_, err := w.Store.PutResult(ctx, t.Seq, &t.Spec, job)
+		stored, err := w.Store.PutResult(ctx, t.Seq, &t.Spec, job)
+		if stored {
+			w.Telemetry.EndJob(body.Trace, &t.Spec, &job)
+		}
 		return err
 	}, backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {
 		w.Log.Warn("a result is not stored yet", "tenant", job.Tenant, "id", job.ID, "error", err)

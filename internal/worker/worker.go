@@ -14,18 +14,20 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
 
 // Options are a worker's parts.
 type Options struct {
-	Config *config.Live
-	NATS   *nats.Conn
-	Store  *jobs.Store
-	Client *providers.Client
-	Log    *slog.Logger
-	Seat   string // see fleet.Heartbeat
+	Config    *config.Live
+	NATS      *nats.Conn
+	Store     *jobs.Store
+	Client    *providers.Client
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
+	Seat      string // see fleet.Heartbeat
 }
 
 // Worker holds up to worker.concurrency attempts at a time.
