@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"math"
 	"os"
+
+	"github.com/weir/weir/internal/requestfile"
 )
 
 // title weighs whether earlier results are this input's, so that the run may rewrite them.
@@ -47,17 +49,17 @@ func eachResult(path string, visit func(result) error) error {
 	}
 	defer file.Close()
 	var found bool
-	return eachLine(file, math.MaxInt32, func(l rawLine) error {
-		text := bytes.Trim(l.text, "\x00\ufeff \t\r") // a power cut can leave zeros at the end
+	return requestfile.Split(file, math.MaxInt32, func(l requestfile.Raw) error {
+		text := bytes.Trim(l.Text, "\x00\ufeff \t\r") // a power cut can leave zeros at the end
 		if r, ok := parseResult(text); ok {
 			found = true
 			return visit(r)
 		}
 		n := min(len(text), len(resultStart))
-		if len(text) == 0 || l.torn && (found || string(text[:n]) == resultStart[:n]) {
+		if len(text) == 0 || l.Torn && (found || string(text[:n]) == resultStart[:n]) {
 			return nil
 		}
-		return fmt.Errorf("%s exists, and its line %d is not a result of weir run; choose another -o, or delete it", path, l.number)
+		return fmt.Errorf("%s exists, and its line %d is not a result of weir run; choose another -o, or delete it", path, l.Number)
 	})
 }
 

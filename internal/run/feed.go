@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weir/weir/internal/requestfile"
 	"github.com/weir/weir/jobs"
 )
 
@@ -83,7 +84,7 @@ func (r *runner) work(s slot, l *line, worst float64, turn turn) error {
 	takeTurn := sync.OnceFunc(turn.take)
 	n := note{Key: s.Key, Job: r.jobPrefix + s.Key.String(), Line: s.Number, CustomID: l.customID, Worst: worst}
 	if !s.Named {
-		n.CustomID = defaultID(int(s.Number))
+		n.CustomID = requestfile.DefaultID(int(s.Number))
 	}
 	if s.Bad {
 		takeTurn()

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/weir/weir/internal/requestfile"
 )
 
 const journalHeader = `{"weir_run_journal":1}`
@@ -71,19 +73,19 @@ func createJournal(s state, output string) error {
 // crash left damaged was never acknowledged, and is passed over.
 func scanJournal(file *os.File, onNote func(note) error, onResult func(result, extent) error) (size int64, err error) {
 	foreign := fmt.Errorf("%s was not written by this version of weir run; finish the run with the version that began it, or delete its folder", file.Name())
-	err = eachLine(io.NewSectionReader(file, 0, math.MaxInt64), math.MaxInt, func(l rawLine) error {
-		if l.torn {
+	err = requestfile.Split(io.NewSectionReader(file, 0, math.MaxInt64), math.MaxInt, func(l requestfile.Raw) error {
+		if l.Torn {
 			return nil
 		}
-		size = l.offset + int64(len(l.text)) + 1
-		if l.number == 1 && string(l.text) != journalHeader {
+		size = l.Offset + int64(len(l.Text)) + 1
+		if l.Number == 1 && string(l.Text) != journalHeader {
 			return foreign
 		}
-		if bytes.HasPrefix(l.text, []byte(resultStart)) {
-			if r, ok := parseResult(l.text); ok {
-				return onResult(r, extent{l.offset, uint32(len(l.text) + 1)})
+		if bytes.HasPrefix(l.Text, []byte(resultStart)) {
+			if r, ok := parseResult(l.Text); ok {
+				return onResult(r, extent{l.Offset, uint32(len(l.Text) + 1)})
 			}
-		} else if n := new(note); l.number > 1 && json.Unmarshal(l.text, n) == nil {
+		} else if n := new(note); l.Number > 1 && json.Unmarshal(l.Text, n) == nil {
 			return onNote(*n)
 		}
 		return nil

@@ -8,13 +8,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/requestfile"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
 )
 
 const chat = `{"model":"m","messages":[{"role":"user","content":"a <b> & c"}]}`
 
-func parse(text, model string) line { return parseLine(rawLine{number: 1, text: []byte(text)}, model) }
+func parse(text, model string) line {
+	return parseLine(requestfile.Raw{Number: 1, Text: []byte(text)}, model)
+}
 
 func TestLineForms(t *testing.T) {
 	const embed = `{"model":"m","input":["a"]}`
@@ -65,20 +68,6 @@ func TestBadLinesNameTheCause(t *testing.T) {
 		if l := parse(text, ""); l.problem == nil || !strings.Contains(l.problem.Message, want) {
 			t.Errorf("%.40q: got %v, want %q", text, l.problem, want)
 		}
-	}
-}
-
-func TestLongLinesAreCutAndTheRestIsRead(t *testing.T) {
-	const limit = 2 * bufferBytes
-	text := strings.Repeat("a", limit) + "\n" + strings.Repeat("b", 5*limit) + "\nc"
-	var got []string
-	err := eachLine(strings.NewReader(text), limit, func(l rawLine) error {
-		got = append(got, fmt.Sprint(l.number, l.offset, l.cut, l.torn, len(l.text) <= limit+bufferBytes))
-		return nil
-	})
-	want := fmt.Sprintf("[1 0 false false true 2 %d true false true 3 %d false true true]", limit+1, 6*limit+2)
-	if err != nil || fmt.Sprint(got) != want {
-		t.Errorf("got %v, %v; want %s", got, err, want)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 )
 
+const bufferBytes = 256 << 10
+
 // output copies results from the journal in the order of the input. Lines that wait behind a slow
 // one take no memory, and the file needs no fsync until the journal is about to go.
 type output struct {

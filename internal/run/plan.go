@@ -9,10 +9,9 @@ import (
 	"hash/crc32"
 	"sync"
 
+	"github.com/weir/weir/internal/requestfile"
 	"github.com/weir/weir/jobs"
 )
-
-const codeDuplicateID jobs.Code = "duplicate_custom_id"
 
 var errInputChanged = errors.New("the input changed while it was being read")
 
@@ -84,7 +83,7 @@ func survey(ctx context.Context, path, model string, check func(*line) error) (_
 	p.tally[unfinished] = p.lines
 	var firstProblem *jobs.Error
 	var anyGood bool
-	err = p.walk(ctx, func(i int, raw rawLine) error {
+	err = p.walk(ctx, func(i int, raw requestfile.Raw) error {
 		l, err := p.add(i, raw)
 		if err != nil || l.problem != nil {
 			firstProblem = cmp.Or(firstProblem, l.problem)
@@ -109,9 +108,9 @@ func (p *plan) close() {
 }
 
 // walk visits the lines with the numbers of their slots.
-func (p *plan) walk(ctx context.Context, visit func(int, rawLine) error) error {
+func (p *plan) walk(ctx context.Context, visit func(int, requestfile.Raw) error) error {
 	var i int
-	err := p.in.each(func(raw rawLine) error {
+	err := requestfile.Each(p.in.fromStart(), func(raw requestfile.Raw) error {
 		if i++; i > p.lines {
 			return errInputChanged
 		}
@@ -127,9 +126,9 @@ func (p *plan) walk(ctx context.Context, visit func(int, rawLine) error) error {
 }
 
 // add fills slot i.
-func (p *plan) add(i int, raw rawLine) (l line, err error) {
+func (p *plan) add(i int, raw requestfile.Raw) (l line, err error) {
 	l = parseLine(raw, p.model)
-	s := slot{Sum: crc32.ChecksumIEEE(raw.text), Number: uint32(raw.number), Named: l.customID != ""}
+	s := slot{Sum: crc32.ChecksumIEEE(raw.Text), Number: uint32(raw.Number), Named: l.customID != ""}
 	if s.Key = keyOf("line "+l.customID, l.job); l.problem == nil {
 		var before uint32
 		if s.Named {
@@ -153,7 +152,7 @@ func (p *plan) add(i int, raw rawLine) (l line, err error) {
 // fault reports whether l cannot be sent, and completes its problem with what only the plan knows.
 func (s *slot) fault(l *line) bool {
 	if s.Repeats != 0 {
-		l.problem = jobs.Errorf(codeDuplicateID, "line %d already has the id %.80q; give each line its own", s.Repeats, l.customID)
+		l.problem = requestfile.Duplicate(l.customID, int(s.Repeats))
 	}
 	if l.problem != nil {
 		l.problem.Message = fmt.Sprintf("line %d: %s", s.Number, l.problem.Message)
@@ -163,12 +162,12 @@ func (s *slot) fault(l *line) bool {
 
 // eachUnfinished visits the lines that have no result, in order.
 func (p *plan) eachUnfinished(ctx context.Context, visit func(slot, *line) error) error {
-	return p.walk(ctx, func(i int, raw rawLine) error {
+	return p.walk(ctx, func(i int, raw requestfile.Raw) error {
 		s, err := p.slot(i)
 		switch {
 		case err != nil:
 			return err
-		case s.Sum != crc32.ChecksumIEEE(raw.text):
+		case s.Sum != crc32.ChecksumIEEE(raw.Text):
 			return errInputChanged
 		case s.Outcome != unfinished:
 			return nil

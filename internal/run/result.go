@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/pretty"
 
+	"github.com/weir/weir/internal/requestfile"
 	"github.com/weir/weir/jobs"
 )
 
@@ -52,26 +51,15 @@ type failure struct {
 	Line    uint32    `json:"line,omitempty"`
 }
 
-// answer records what a provider said.
-func (r *result) answer(status int, jobID string, body []byte) {
-	if bytes.IndexByte(body, '\n') >= 0 {
-		body = pretty.Ugly(body)
-	}
-	r.response = fmt.Sprintf(`{"status_code":%d,"request_id":%q,"body":%s}`, status, jobID, body)
-}
-
 // conclude records how a job ended.
 func (r *result) conclude(job *jobs.Job) {
+	r.response = requestfile.Response(job)
 	switch e := job.Error; {
 	case job.Status == jobs.Completed:
-		r.answer(http.StatusOK, job.ID, job.Response)
 	case e == nil:
 		r.failure = &failure{Code: jobs.Code(job.Status), Message: fmt.Sprintf("the job was %s on the server; send it again with --retry-failed", job.Status)}
 	default:
 		r.failure = &failure{Code: e.Code, Message: e.Message}
-		if len(e.Upstream) > 0 {
-			r.answer(e.Status, job.ID, e.Upstream)
-		}
 	}
 }
 
@@ -87,7 +75,7 @@ func (r *result) place(origin string, s slot) bool {
 	changed := r.origin != origin
 	r.origin = origin
 	if !s.Named {
-		id := defaultID(int(s.Number))
+		id := requestfile.DefaultID(int(s.Number))
 		changed, r.customID = changed || r.customID != id, id
 	}
 	if r.failure != nil {

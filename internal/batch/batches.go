@@ -1,0 +1,124 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/providers"
+)
+
+// Order is the body of a call that creates a batch.
+type Order struct {
+	InputFileID        string            `json:"input_file_id"`
+	Endpoint           string            `json:"endpoint"`
+	CompletionWindow   string            `json:"completion_window"`
+	Metadata           map[string]string `json:"metadata"`
+	OutputExpiresAfter Expiry            `json:"output_expires_after"`
+}
+
+func invalid(format string, args ...any) *jobs.Error {
+	return jobs.Errorf(jobs.CodeInvalidRequest, format, args...)
+}
+
+// record checks an order and gives the batch that it asks for, without its tenant and files.
+func (o Order) record(now time.Time) (*batchRecord, *jobs.Error) {
+	if o.InputFileID == "" || o.Endpoint == "" {
+		return nil, invalid(`a batch needs "input_file_id", from POST /v1/files, and "endpoint", such as /v1/chat/completions`)
+	}
+	b := &batchRecord{ID: batchPrefix + ulid.Make().String(), Window: cmp.Or(o.CompletionWindow, "24h"), Metadata: o.Metadata, Since: map[status]jobs.Time{}}
+	window, err := time.ParseDuration(b.Window)
+	if err != nil || window < time.Second || window > lifetime || len(b.Window) > 40 {
+		return nil, invalid(`completion_window is %.40q; give "24h", or another time from "1s" to "720h"`, b.Window)
+	}
+	if b.Endpoint, err = providers.ParseEndpoint(o.Endpoint); err != nil {
+		return nil, invalid("%v", err)
+	}
+	var refusal *jobs.Error
+	if b.OutputLife, refusal = o.OutputExpiresAfter.life(); refusal != nil {
+		return nil, refusal
+	}
+	b.Deadline = jobs.At(now.Add(window))
+	b.enter(validating, now)
+	return b, (&jobs.Submission{Metadata: o.Metadata}).Check()
+}
+
+// Create stores a batch, which the leader then validates and runs.
+func (d *Desk) Create(ctx context.Context, tenant *tenants.Tenant, o Order) (*Batch, *jobs.Error) {
+	b, refusal := o.record(time.Now())
+	if refusal != nil {
+		return nil, refusal
+	}
+	input, refusal := d.file(ctx, tenant, o.InputFileID)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if input.Purpose != inputPurpose {
+		return nil, invalid("%s is the output of a batch; upload the requests with purpose=batch", o.InputFileID)
+	}
+	b.Tenant, b.Input, b.Output, b.Failures = tenant.ID, input.Content, newContent(d.Store, outputChunk), newContent(d.Store, outputChunk)
+	_, err := d.welcome(ctx, batchKind, tenant)
+	if err == nil {
+		err = checkOutputRoom(ctx, d.Options, d.files)
+	}
+	if err == nil {
+		_, err = d.files.Put(ctx, valueOf(b, 0))
+	}
+	return b.object(), d.refusal(ctx, err)
+}
+
+// checkOutputRoom gives a refusal while the files are at their bound.
+func checkOutputRoom(ctx context.Context, opt Options, files *jobs.Files) error {
+	used, err := files.Bytes(ctx)
+	if err == nil && used >= int64(opt.Config.Get().Queue.MaxFileBytes) {
+		return full("the files are at their limit (queue.max_file_bytes), which leaves no room for output; delete files that you no longer need")
+	}
+	return err
+}
+
+// Batch reads a batch, with its expected finish if it is in progress.
+func (d *Desk) Batch(ctx context.Context, tenant *tenants.Tenant, id string) (*Batch, *jobs.Error) {
+	var b *batchRecord
+	if refusal := d.lookUp(ctx, batchKind, tenant, id, func(key string) (err error) {
+		b, _, err = load[batchRecord](ctx, d.files, key)
+		return err
+	}); refusal != nil {
+		return nil, refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, forecastPatience)
+	defer cancel()
+	return d.withForecast(ctx, tenant, b), nil
+}
+
+// Batches lists a tenant's batches.
+func (d *Desk) Batches(ctx context.Context, tenant *tenants.Tenant, p Paging) (*Page[Batch], *jobs.Error) {
+	forecasting, cancel := context.WithTimeout(ctx, forecastPatience)
+	defer cancel()
+	return page(ctx, d, batchKind+tenant.ID+".", p, func(b *batchRecord) *Batch { return d.withForecast(forecasting, tenant, b) })
+}
+
+// Cancel has a batch send no more lines. It ends once those that are running have.
+func (d *Desk) Cancel(ctx context.Context, tenant *tenants.Tenant, id string) (*Batch, *jobs.Error) {
+	var b *batchRecord
+	if refusal := d.lookUp(ctx, batchKind, tenant, id, func(key string) (err error) {
+		b, err = amend(ctx, d.files, key, func(b *batchRecord) bool {
+			if b.Status.ended() || b.Status == cancelling {
+				return false
+			}
+			b.enter(cancelling, time.Now())
+			b.HeldBy = ""
+			return true
+		})
+		return err
+	}); refusal != nil {
+		return nil, refusal
+	}
+	if b.Status != cancelling && b.Status != cancelled {
+		return nil, jobs.Errorf(jobs.CodeConflict, "batch %s is already %s, so there is nothing to cancel", id, b.Status)
+	}
+	return b.object(), nil
+}

@@ -1,0 +1,73 @@
+package batch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/tenants"
+	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
+)
+
+const (
+	// forecastPatience keeps a read quick while no dispatcher leads. It then has no forecast.
+	forecastPatience = 500 * time.Millisecond
+	// maxMix is how many of a batch's routes its forecast takes in.
+	maxMix = 16
+)
+
+// measure adds a line to the batch's mix.
+func (b *batchRecord) measure(spec *jobs.Spec) {
+	i := slices.IndexFunc(b.Mix, func(s share) bool { return s.Route == spec.Route })
+	if i < 0 {
+		if i = len(b.Mix); i == maxMix {
+			return
+		}
+		b.Mix = append(b.Mix, share{Route: spec.Route})
+	}
+	s := &b.Mix[i]
+	s.Lines++
+	s.Sum = jobs.Measure{Input: s.Sum.Input + spec.Input, Chars: s.Sum.Chars + spec.Chars, MaxOutput: s.Sum.MaxOutput + spec.MaxOutput, NoOutput: spec.NoOutput}
+}
+
+// withForecast shows a batch with the longest wait that the leader expects for its last lines.
+func (d *Desk) withForecast(ctx context.Context, tenant *tenants.Tenant, b *batchRecord) *Batch {
+	o := b.object()
+	if b.Status != inProgress {
+		return o
+	}
+	ask := func(req fleet.Request) (known bool) {
+		req.Tenant = tenant.Name
+		reply := d.Ask(ctx, &req)
+		if reply == nil || reply.State == nil {
+			return false
+		}
+		if w := reply.State.Wait; w != nil && (o.Wait == nil || w.ExpectedSeconds > o.Wait.ExpectedSeconds) {
+			o.Wait = w
+		}
+		o.ExpectedFinishAt = unix(jobs.At(time.Now()))
+		return true
+	}
+	// Open lines are taken to be queued, unless the queue has refused them.
+	unsent := b.Total - b.Next
+	if b.HeldBy != "" {
+		unsent += len(b.Open)
+	}
+	if unsent > 0 || len(b.Open) == 0 || !ask(fleet.Request{Verb: fleet.Get, ID: b.jobID(b.Open[len(b.Open)-1])}) {
+		for _, s := range b.Mix {
+			n := int64(s.Lines)
+			mean := jobs.Measure{Input: s.Sum.Input / n, Chars: s.Sum.Chars / n, MaxOutput: s.Sum.MaxOutput / n, NoOutput: s.Sum.NoOutput}
+			spec := jobs.Spec{Tenant: tenant.Name, Route: s.Route, Endpoint: string(b.Endpoint), Tier: priority.Batch, Measure: mean}
+			ask(fleet.Request{Verb: fleet.Quote, Record: &jobs.Record{Spec: spec}, Limit: max(0, unsent*s.Lines/b.Total-1)})
+		}
+	}
+	if o.Wait != nil {
+		o.ExpectedFinishAt = unix(jobs.At(time.Now().Add(o.Wait.Expected())))
+		if o.Wait.Blocked != "" {
+			o.ExpectedFinishAt = nil // the seconds are only those to the next probe
+		}
+	}
+	return o
+}
