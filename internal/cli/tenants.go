@@ -87,7 +87,7 @@ func (s *tenantSettings) addFlags(cmd *cobra.Command) {
 	f.Int64Var(&s.maxQueued, "max-queued", 0, "the most `jobs` that it may have waiting; 0 for the plan's")
 	f.StringVar(&s.maxQueuedBytes, "max-queued-bytes", "", "the most that they may take, a `size` such as 200MB; 0 for the plan's")
 	f.StringVar(&s.defaultPlan, "default-plan", "", "the `plan` of a user whose request names none")
-	f.StringVar(&s.webhook, "webhook", "", "the `URL` that gets its quota warnings; \"\" for none")
+	f.StringVar(&s.webhook, "webhook", "", "the `URL` that gets its quota and batch events; \"\" for none")
 	f.StringSliceVar(&s.userPlans, "user-plans", nil, "the `plans` that a request may name")
 }
 

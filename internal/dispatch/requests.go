@@ -52,7 +52,7 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 		})
 	case fleet.Quote:
 		reply.State = &fleet.State{}
-		t.read(func(now time.Time) { reply.State.Wait, reply.Err = t.sched.Quote(now, &req.Record.Spec) })
+		t.read(func(now time.Time) { reply.State.Wait, reply.Err = t.sched.Quote(now, &req.Record.Spec, req.Limit) })
 	case fleet.Usage:
 		var loaded bool
 		if t.update(func(now time.Time) { reply.Quotas, loaded = t.sched.Usage(now, &req.Record.Spec) }); !loaded {

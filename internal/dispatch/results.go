@@ -28,6 +28,7 @@ func (t *term) onResult(r jobs.Result) bool {
 }
 
 func (t *term) ended(now time.Time, r jobs.Result) {
+	t.batches.Ended(r)
 	// A result with no job behind it is a published job's refusal, and has taken the id all the same.
 	if e := t.sched.Job(r.Tenant, r.ID); e != nil && (r.Job == 0 || r.Job == e.Seq) {
 		t.sched.Forget(e)

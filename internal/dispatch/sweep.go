@@ -67,7 +67,8 @@ func (t *term) sweep(ctx context.Context, patience time.Duration) error {
 			return err
 		}
 	}
-	return t.saveSwept(ctx, c.swept)
+	// Results expire only up to here, so one that a batch has not collected outlasts any retention.
+	return t.saveSwept(ctx, min(c.swept, max(t.saved.swept, t.batches.Collected())))
 }
 
 // countResults tells the scheduler what the results take, and deletes those past their retention.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/batch"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/jobs"
@@ -35,6 +36,7 @@ type term struct {
 	changed  signal // the scheduler may have something to admit or to have done
 	heard    signal // a worker has sent a heartbeat
 	saved    saved
+	batches  *batch.Runner
 	lookout  lookout
 
 	// ids keeps a refusal from storing its result under an id that the intake has just found free.
@@ -46,11 +48,13 @@ type term struct {
 }
 
 func newTerm(d *Dispatcher, l *lease) *term {
-	return &term{
+	t := &term{
 		Dispatcher: d, lease: l, sched: schedule.New(d.Config.Get(), d.Tenants, l.epoch),
 		offers: make(chan *offer, maxIntake), changed: newSignal(), heard: newSignal(),
 		endings: backlog[schedule.Ending]{more: newSignal()}, journal: backlog[jobs.Attempts]{more: newSignal()},
 	}
+	t.batches = batch.NewRunner(batch.Options{Config: d.Config, Tenants: d.Tenants, Store: d.Store, Log: d.Log, Ask: t.handle})
+	return t
 }
 
 // run leads until ctx ends or something fails.
@@ -92,6 +96,7 @@ func (t *term) lead() error {
 	defer t.leading.Store(nil)
 	t.ready.Store(true)
 	t.beat()
+	t.group.Go(func() error { return t.batches.Run(t.life) })
 	<-t.life.Done()
 	return t.life.Err()
 }

@@ -15,7 +15,7 @@ const (
 	Cancel                // ID, Status
 	Erase                 // ID
 	List                  // Status, After, Limit
-	Quote                 // Record, of work that does not exist
+	Quote                 // Record, of work that does not exist; Limit, how many like it go first
 	Usage                 // Record, for its user and plan
 	Announce              // Record, Front: a live call
 	StillHere             // ID: a live call's check-in

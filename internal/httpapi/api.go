@@ -58,6 +58,7 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 	for _, e := range []providers.Endpoint{providers.Chat, providers.Embeddings, providers.Responses, providers.Messages, providers.CountTokens} {
 		mux.Handle("POST "+string(e), a.serve(e, func(x exchange) *jobs.Error { return a.call(x, e) }))
 	}
+	a.addBatches(mux)
 	a.addAdmin(mux)
 	a.addMetrics(mux)
 	if links != nil {

@@ -39,6 +39,7 @@ func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger
 			log.Info("queue.max_bytes is lowered to fit the disk", "bytes", room)
 			cfg.Queue.MaxBytes = room
 		}
+		cfg.Queue.MaxFileBytes = min(cfg.Queue.MaxFileBytes, config.Size(server.JetStreamConfig().MaxStore/4))
 		seat, options = server.seat, append(options, nats.InProcessServer(server))
 	}
 	if cfg.NATS.Creds != "" {

@@ -38,9 +38,11 @@ func (p prospect) wait() *jobs.Wait {
 }
 
 // Quote gives the wait that work would get if it were submitted now, or why it could never start.
-func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec) (*jobs.Wait, *jobs.Error) {
+// It is taken to follow so many of its like that have not been submitted either.
+func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec, follows int) (*jobs.Wait, *jobs.Error) {
 	e := &Entry{Spec: s.shapes.brief(spec)}
 	ahead := s.aheadOfNew(now, e)
+	s.addUnsent(&ahead, e, follows)
 	return s.forecast(now, e, &ahead).wait(), s.impossible(now, e)
 }
 
