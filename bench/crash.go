@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,10 +29,10 @@ type crashCase struct {
 func (b *bench) crash(ctx context.Context) {
 	var scenarios []scenario
 	for _, c := range []crashCase{
-		{"kill-dispatcher", b.fleet(), "dispatcher"},
-		{"kill-workers", b.fleet(), "worker"},
-		{"kill-nats", b.fleet(), "nats-server"},
-		{"kill-redis", b.fleet(), "redis-server"},
+		{"kill-dispatcher", b.fleet(), dispatcherName},
+		{"kill-workers", b.fleet(), workerName},
+		{"kill-nats", b.fleet(), natsName},
+		{"kill-redis", b.fleet(), redisName},
 		{"kill-any", b.fleet(), ""},
 		{"kill-serve", serve, "serve"},
 	} {
@@ -105,14 +103,14 @@ func (b *bench) measureCrash(ctx context.Context, c crashCase) (cells []string, 
 	}
 	return []string{
 		c.shape.String(), count(len(tasks)), count(a.completed), count(a.failed), count(a.missing), count(a.extra),
-		count(stats.Calls - stats.RateLimited - len(stats.ByTag)), count(stats.RateLimited), "one result each", b.verdict(sound),
+		count(repeatedCalls(stats)), count(stats.RateLimited), "one result each", b.verdict(sound),
 	}, err
 }
 
 // killAtRandom kills and restarts the servers whose names start with prefix. It goes through them in
 // shuffled rounds, so that none is spared by chance.
 func (d *deployment) killAtRandom(ctx context.Context, r *rand.Rand, prefix string) error {
-	victims := slices.DeleteFunc(slices.Clone(d.servers), func(p *process) bool { return !strings.HasPrefix(p.name, prefix) })
+	victims := d.named(prefix)
 	began := time.Now()
 	for i, moment := range randomMoments(r, d.kills, d.duration) {
 		if i%len(victims) == 0 {
@@ -121,12 +119,7 @@ func (d *deployment) killAtRandom(ctx context.Context, r *rand.Rand, prefix stri
 		if err := pause(ctx, moment-time.Since(began)); err != nil {
 			return err
 		}
-		victim := victims[i%len(victims)]
-		victim.kill()
-		if err := pause(ctx, time.Duration(r.Int64N(int64(longestDowntime)))); err != nil {
-			return err
-		}
-		if err := victim.start(); err != nil {
+		if err := victims[i%len(victims)].crash(ctx, time.Duration(r.Int64N(int64(longestDowntime)))); err != nil {
 			return err
 		}
 	}

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -63,6 +65,7 @@ type deployment struct {
 	web     *http.Client
 	js      jetstream.JetStream
 	servers []*process // NATS and Redis among them
+	links   []link     // of a layout that is proxied
 }
 
 // shape is how Weir is deployed: as `weir serve` when zero, and otherwise as a fleet with that many workers.
@@ -88,17 +91,26 @@ func (s *site) write(name, text string) error {
 
 func (s *site) binary(name string) string { return filepath.Join(s.bin, name) }
 
-// deploy starts Weir and waits until it can run a job.
+// deploy starts Weir, with one NATS server and one dispatcher, and waits until it can run a job.
 func (s *site) deploy(h shape, u upstream) (*deployment, error) {
+	return s.deployAs(layout{nats: 1, dispatchers: 1, workers: int(h)}, u)
+}
+
+// deployAs starts `weir serve` when the layout has no workers.
+func (s *site) deployAs(l layout, u upstream) (*deployment, error) {
 	transport := &http.Transport{MaxIdleConnsPerHost: producers}
 	s.cleanups = append(s.cleanups, transport.CloseIdleConnections)
 	d := &deployment{site: s, address: s.ports.free(), web: &http.Client{Transport: transport}}
-	bus, others := s.ports.free(), len(s.processes)
+	var buses []string
+	for range l.nats {
+		buses = append(buses, s.ports.free())
+	}
+	others := len(s.processes)
 	var err error
-	if h == serve {
-		err = d.startServe(u, bus)
+	if l.workers == 0 {
+		err = d.startServe(u, buses[0])
 	} else {
-		err = d.startFleet(u, bus, int(h))
+		err = d.startFleet(l, u, buses)
 	}
 	if err != nil {
 		return nil, err
@@ -107,7 +119,7 @@ func (s *site) deploy(h shape, u upstream) (*deployment, error) {
 	if err := await(s.ctx, "Weir to be ready", startTimeout, d.ready); err != nil {
 		return nil, err
 	}
-	d.js, err = s.connect(bus)
+	d.js, err = s.connect(buses...)
 	return d, err
 }
 
@@ -119,36 +131,21 @@ func (d *deployment) startServe(u upstream, bus string) error {
 	return err
 }
 
-func (d *deployment) startFleet(u upstream, bus string, workers int) error {
-	redis := d.ports.free()
-	host, port, _ := net.SplitHostPort(redis)
-	if err := d.write(configFile, u.yaml()+d.settings+fmt.Sprintf("nats: {url: \"nats://%s\"}\nredis: {url: \"redis://%s/0\"}\n", bus, redis)); err != nil {
-		return err
-	}
-	if _, err := d.startNATS(bus); err != nil {
-		return err
-	}
-	if _, err := d.launch("redis-server", redis, "redis-server", "--bind", host, "--port", port, "--save", ""); err != nil {
-		return err
-	}
-	_, err := d.launch("dispatcher", d.address, d.binary("dispatcher"), "-c", configFile, "--listen", d.address)
-	for i := 1; i <= workers && err == nil; i++ {
-		address := d.ports.free()
-		_, err = d.launch(fmt.Sprint("worker-", i), address, d.binary("worker"), "-c", configFile, "--listen", address)
-	}
-	return err
+// named gives the servers whose names start with prefix.
+func (d *deployment) named(prefix string) []*process {
+	return slices.DeleteFunc(slices.Clone(d.servers), func(p *process) bool { return !strings.HasPrefix(p.name, prefix) })
 }
 
 func (s *site) startNATS(address string) (*process, error) {
 	if err := s.write("nats.conf", fmt.Sprintf("listen: %q\njetstream: {store_dir: nats-data, sync_interval: always}\n", address)); err != nil {
 		return nil, err
 	}
-	return s.launch("nats-server", address, "nats-server", "-js", "-c", "nats.conf")
+	return s.launch(natsName, address, s.natsServer, "-js", "-c", "nats.conf")
 }
 
-func (s *site) connect(address string) (jetstream.JetStream, error) {
+func (s *site) connect(addresses ...string) (jetstream.JetStream, error) {
 	// With no buffer, a publish during an outage fails instead of arriving after its producer gave up on it.
-	nc, err := nats.Connect("nats://"+address, nats.MaxReconnects(-1), nats.ReconnectWait(retryGap), nats.ReconnectBufSize(-1))
+	nc, err := nats.Connect(natsURL(addresses), nats.MaxReconnects(-1), nats.ReconnectWait(retryGap), nats.ReconnectBufSize(-1), nats.PingInterval(2*time.Second))
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
@@ -158,11 +155,9 @@ func (s *site) connect(address string) (jetstream.JetStream, error) {
 
 // ready asks for a wait, since that needs a leader, a worker and the budget store, and spends no quota.
 func (d *deployment) ready() error {
-	for _, p := range d.servers {
-		if strings.HasPrefix(p.name, "worker") {
-			if _, err := d.request(d.ctx, http.MethodGet, p.address+"/readyz", nil); err != nil {
-				return err
-			}
+	for _, p := range slices.Concat(d.named(workerName), d.named(dispatcherName)) {
+		if _, err := d.request(d.ctx, http.MethodGet, p.address+"/readyz", nil); err != nil {
+			return err
 		}
 	}
 	body, err := d.request(d.ctx, http.MethodGet, d.address+"/v1/wait?model="+model, nil)

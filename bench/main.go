@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -41,6 +42,10 @@ func sections() []section {
 		{"crowd", (*bench).crowd},
 		{"degrade", (*bench).degrade},
 		{"crash", (*bench).crash},
+		{"takeover", (*bench).takeover},
+		{"rolling", (*bench).rolling},
+		{"scaling", (*bench).scaling},
+		{"chaos", (*bench).chaos},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
 	}
@@ -54,6 +59,7 @@ type options struct {
 	bin, traceFile          string
 	rows, parallel, workers int
 	kills, simPort          int
+	jobs, faults            int
 	seed                    uint64
 	duration, window        time.Duration
 	nginx, portkey, litellm string // host:port
@@ -63,9 +69,10 @@ type options struct {
 type bench struct {
 	options
 	*report
-	dir   string // for binaries, data and logs
-	trace trace
-	ports *ports
+	dir        string // for binaries, data and logs
+	natsServer string // the program
+	trace      trace
+	ports      *ports
 }
 
 func main() {
@@ -103,17 +110,19 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return err
 	})
 	f.BoolVar(&o.list, "list", false, "print the scenarios' names and run none")
-	f.BoolVar(&o.long, "long", false, "include the ten-minute quota scenarios, which -only can also name")
+	f.BoolVar(&o.long, "long", false, "include the ten-minute quota scenarios, which -only can also name, and make long-call as long")
 	f.BoolVar(&o.keep, "keep", false, "keep the folder of configs, data and logs")
 	f.StringVar(&o.bin, "bin", "", "use weir, dispatcher and worker from `DIR` instead of building them")
 	f.StringVar(&o.traceFile, "trace", "", "take request sizes from `FILE`, a CSV with ContextTokens and GeneratedTokens (default: seeded sizes)")
 	f.IntVar(&o.rows, "rows", 3000, "requests in a quota or crash scenario")
-	f.IntVar(&o.parallel, "parallel", 4, "quota and crash scenarios that run at once")
+	f.IntVar(&o.parallel, "parallel", 4, "quota, crash and takeover scenarios that run at once")
 	f.IntVar(&o.workers, "workers", 3, "worker processes in a fleet")
 	f.IntVar(&o.kills, "kills", 10, "kills in a crash scenario")
+	f.IntVar(&o.jobs, "jobs", 50_000, "jobs in the chaos run")
+	f.IntVar(&o.faults, "faults", 54, "faults in the chaos run, which lasts "+faultGap.String()+" for each")
 	f.IntVar(&o.simPort, "sim-port", 9000, "the provider's port in the speed section, as the peers' configs name it")
-	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies and kills")
-	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority or crash scenario")
+	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies, kills and faults")
+	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority, crash, rolling or scaling scenario")
 	f.DurationVar(&o.window, "window", 5*time.Second, "measured time for each figure of the speed section")
 	for name, address := range map[string]*string{"nginx": &o.nginx, "portkey": &o.portkey, "litellm": &o.litellm} {
 		f.Func(name, "`URL` of a running "+name+" to measure beside Weir", func(text string) (err error) {
@@ -138,8 +147,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	if o.sections == nil {
 		o.sections = sections()
 	}
-	if min(o.rows, o.parallel, o.workers, o.kills, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
-		return o, errors.New("-rows, -parallel, -workers, -kills, -sim-port, -duration and -window must be above 0")
+	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
+		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -sim-port, -duration and -window must be above 0")
 	}
 	return o, nil
 }
@@ -183,18 +192,23 @@ func run(ctx context.Context, o options, out, progress io.Writer) (err error) {
 	return b.conclude()
 }
 
-// build makes the binaries, unless -bin named them.
-func (b *bench) build(ctx context.Context) error {
-	if b.bin != "" {
-		var err error
-		b.bin, err = filepath.Abs(b.bin)
+// build makes the binaries, unless -bin named them, and a nats-server if there is none on PATH.
+func (b *bench) build(ctx context.Context) (err error) {
+	built := filepath.Join(b.dir, "bin")
+	var packages []string
+	if b.bin == "" {
+		b.bin, packages = built, append(packages, "github.com/weir/weir/cmd/...")
+	}
+	if b.natsServer, err = exec.LookPath(natsName); err != nil {
+		b.natsServer, packages = filepath.Join(built, natsName), append(packages, "github.com/nats-io/nats-server/v2")
+	}
+	if b.bin, err = filepath.Abs(b.bin); err != nil || packages == nil {
 		return err
 	}
-	b.bin = filepath.Join(b.dir, "bin")
-	b.log.Print("building weir, dispatcher and worker")
-	said, err := exec.CommandContext(ctx, "go", "build", "-o", b.bin+string(filepath.Separator), "github.com/weir/weir/cmd/...").CombinedOutput()
+	b.log.Print("building ", strings.Join(packages, " and "))
+	said, err := exec.CommandContext(ctx, "go", append([]string{"build", "-o", built + string(filepath.Separator)}, packages...)...).CombinedOutput()
 	if err != nil {
-		return fmt.Errorf("cannot build the binaries: %w; run from a checkout, or name built ones with -bin\n%s", err, said)
+		return fmt.Errorf("cannot build the binaries: %w; run from a checkout, or name built ones with -bin and put nats-server on PATH\n%s", err, said)
 	}
 	return nil
 }

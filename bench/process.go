@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -153,6 +154,39 @@ func (p *process) kill() {
 		_ = p.cmd.Process.Kill() // it may have ended already
 		<-p.exited
 	}
+}
+
+// terminate sends SIGTERM and waits for the process to end, which it must do with success.
+func (p *process) terminate() error {
+	p.killed.Store(true)
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return fmt.Errorf("stop %s: %w", p.name, err)
+	}
+	if <-p.exited; !p.cmd.ProcessState.Success() {
+		return fmt.Errorf("%s answered SIGTERM with %v", p.name, p.cmd.ProcessState)
+	}
+	return nil
+}
+
+// crash kills the process, and starts it again after d.
+func (p *process) crash(ctx context.Context, d time.Duration) error {
+	p.kill()
+	if err := pause(ctx, d); err != nil {
+		return err
+	}
+	return p.start()
+}
+
+// freeze stops the process for d, as a stalled machine would.
+func (p *process) freeze(ctx context.Context, d time.Duration) error {
+	// Not every system that Go builds for has a constant for these signals.
+	send := func(signal string) error {
+		return exec.CommandContext(p.site.ctx, "sh", "-c", fmt.Sprint("kill -s ", signal, " ", p.cmd.Process.Pid)).Run()
+	}
+	if err := send("STOP"); err != nil {
+		return fmt.Errorf("freeze %s: %w", p.name, err)
+	}
+	return errors.Join(pause(ctx, d), send("CONT"))
 }
 
 func exitedError(name string, cmd *exec.Cmd, log *os.File) error {

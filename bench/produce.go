@@ -110,29 +110,39 @@ func (d *deployment) awaitResults(n int, limit time.Duration) error {
 
 // storedResults reads every message in the results stream, by job id.
 func (d *deployment) storedResults() (map[string][]gjson.Result, error) {
+	results := map[string][]gjson.Result{}
+	err := d.readResults(func(id string, _ time.Time, result gjson.Result) { results[id] = append(results[id], result) })
+	return results, err
+}
+
+// readResults visits every message in the results stream.
+func (d *deployment) readResults(visit func(id string, stored time.Time, result gjson.Result)) error {
 	stream, err := d.js.Stream(d.ctx, jobs.ResultsStream)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	consumer, err := stream.OrderedConsumer(d.ctx, jetstream.OrderedConsumerConfig{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	messages, err := consumer.Messages()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer messages.Stop()
-	results := map[string][]gjson.Result{}
 	for range stream.CachedInfo().State.Msgs {
 		msg, err := messages.Next(jetstream.NextContext(d.ctx))
 		if err != nil {
-			return nil, fmt.Errorf("read the results: %w", err)
+			return fmt.Errorf("read the results: %w", err)
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
 		}
 		_, id := jobs.SplitSubject(msg.Subject())
-		results[id] = append(results[id], gjson.ParseBytes(msg.Data()))
+		visit(id, meta.Timestamp, gjson.ParseBytes(msg.Data()))
 	}
-	return results, nil
+	return nil
 }
 
 // audit sets the stored results against the jobs that were acknowledged.

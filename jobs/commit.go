@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -83,20 +84,37 @@ func (s *Store) commit(ctx context.Context, msgs []*nats.Msg) []error {
 		batch := msgs[:batchLen(msgs)]
 		msgs = msgs[len(batch):]
 		if len(batch) >= minAtomicBatch {
-			if _, err := s.commitAtomic(ctx, batch); err == nil {
+			try, cancel := context.WithTimeout(ctx, s.patienceFor(batch))
+			_, err := s.commitAtomic(try, batch)
+			if cancel(); err == nil {
 				errs = errs[:len(errs)+len(batch)]
 				continue
 			}
 		}
-		errs = append(errs, s.commitEach(ctx, batch)...)
+		try, cancel := context.WithTimeout(ctx, s.patienceFor(batch))
+		errs = append(errs, s.commitEach(try, batch)...)
+		cancel()
 	}
 	return errs
 }
 
-// refused reports whether the server answered no, as opposed to not answering.
+// patienceFor is short in a cluster, where a write that meets an election is never answered, and holds
+// up all those behind it.
+func (s *Store) patienceFor(batch []*nats.Msg) time.Duration {
+	if s.results.CachedInfo().Config.Replicas == 1 {
+		return requestTimeout
+	}
+	patience := 2 * firstPatience
+	for _, m := range batch {
+		patience += time.Millisecond + time.Duration(len(m.Data))*time.Microsecond
+	}
+	return min(patience, requestTimeout)
+}
+
+// refused reports whether the server answered no, as opposed to not answering, or not being able to say.
 func refused(err error) bool {
 	_, ok := errors.AsType[*jetstream.APIError](err)
-	return ok
+	return ok && !passing(err)
 }
 
 // wrongSequence reports whether a write lost to another. The second code is a cluster's way to say

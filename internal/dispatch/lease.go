@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/jobs"
 )
 
 const (
@@ -21,13 +21,15 @@ const (
 	// seen none for leaseSilence. Each uses its own monotonic clock, so no two need agree on the time.
 	leaseValid   = 3 * time.Second
 	leaseSilence = 3500 * time.Millisecond
+	// leaseGlance is how often the others look. A watch would live on one replica, and stall with it.
+	leaseGlance = 100 * time.Millisecond
 )
 
 var errLeaseLost = errors.New("the lease could not be renewed in time")
 
 // lease is the right to lead, kept by compare-and-swap on one key.
 type lease struct {
-	kv       jetstream.KeyValue
+	store    *jobs.Store
 	holder   string
 	epoch    uint64
 	revision uint64
@@ -42,43 +44,43 @@ type leaseRecord struct {
 	Epoch  uint64 `json:"epoch"`
 }
 
-func newLease(kv jetstream.KeyValue, seat string) *lease {
-	return &lease{kv: kv, holder: cmp.Or(seat, ulid.Make().String()), born: time.Now()}
+func newLease(store *jobs.Store, seat string) *lease {
+	return &lease{store: store, holder: cmp.Or(seat, ulid.Make().String()), born: time.Now()}
 }
 
-func (l *lease) valid() bool { return time.Since(l.born) < time.Duration(l.until.Load()) }
+// left is how much longer the holder may admit work.
+func (l *lease) left() time.Duration { return time.Duration(l.until.Load()) - time.Since(l.born) }
+
+func (l *lease) valid() bool { return l.left() > 0 }
+
+func (l *lease) read(ctx context.Context) (record leaseRecord, revision uint64, err error) {
+	value, revision, err := l.store.ReadState(ctx, leaseKey)
+	_ = json.Unmarshal(value, &record) // a missing or deleted lease is a free one
+	return record, revision, err
+}
 
 // acquire waits until the lease is free, its own or silent, and takes it under a new epoch.
 func (l *lease) acquire(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watcher, err := l.kv.Watch(ctx, leaseKey)
-	if err != nil {
-		return fmt.Errorf("watch the lease: %w", err)
-	}
-	defer func() { _ = watcher.Stop() }() // it has stopped already if ctx ended
-	var current leaseRecord
-	l.revision, l.untouched = 0, l.epoch == 0
-	for caughtUp := false; !caughtUp || (current.Holder != "" && current.Holder != l.holder); {
-		select {
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return errors.New("the watch on the lease ended")
-			}
-			if caughtUp = caughtUp || entry == nil; entry != nil {
-				l.revision, current = entry.Revision(), leaseRecord{}
-				_ = json.Unmarshal(entry.Value(), &current) // a deleted lease is a free one
-				l.untouched = l.untouched && (current.Holder == "" || current.Holder == l.holder)
-			}
-		case <-time.After(leaseSilence):
-			caughtUp, current.Holder = true, ""
-		case <-ctx.Done():
+	l.untouched = l.epoch == 0
+	var renewed time.Time
+	for {
+		current, revision, err := l.read(ctx)
+		if err != nil {
+			return err
+		}
+		if revision != l.revision || renewed.IsZero() {
+			l.revision, renewed = revision, time.Now()
+		}
+		free := current.Holder == "" || current.Holder == l.holder
+		if l.untouched = l.untouched && free; free || time.Since(renewed) >= leaseSilence {
+			// Tied to the clock, so that epochs still rise for a Redis that outlives NATS's data.
+			l.epoch = max(current.Epoch+1, uint64(time.Now().UnixMilli()))
+			return l.write(ctx, l.holder)
+		}
+		if !pause(ctx, leaseGlance) {
 			return ctx.Err()
 		}
 	}
-	// Tied to the clock, so that epochs still rise for a Redis that outlives NATS's data.
-	l.epoch = max(current.Epoch+1, uint64(time.Now().UnixMilli()))
-	return l.write(ctx, l.holder)
 }
 
 func (l *lease) write(ctx context.Context, holder string) error {
@@ -86,7 +88,7 @@ func (l *lease) write(ctx context.Context, holder string) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseValid)
 	defer cancel()
 	value, _ := json.Marshal(leaseRecord{Holder: holder, Epoch: l.epoch})
-	revision, err := l.kv.Update(ctx, leaseKey, value, l.revision)
+	revision, err := l.store.State().Update(ctx, leaseKey, value, l.revision)
 	if err != nil {
 		return fmt.Errorf("write the lease: %w", err)
 	}
@@ -99,11 +101,28 @@ func (l *lease) write(ctx context.Context, holder string) error {
 func (l *lease) keep(ctx context.Context, renewed func()) error {
 	for renewed(); pause(ctx, fleet.Pulse); renewed() {
 		// Left to finish when ctx ends, so that release knows the revision.
-		if err := l.write(context.WithoutCancel(ctx), l.holder); err != nil {
+		if err := l.renew(context.WithoutCancel(ctx)); err != nil {
 			return fmt.Errorf("%w: %w", errLeaseLost, err)
 		}
 	}
 	return ctx.Err()
+}
+
+// renew tries for as long as the lease is valid, so that a reconnection or a brief election ends no term.
+func (l *lease) renew(ctx context.Context) error {
+	err := l.write(ctx, l.holder)
+	ctx, cancel := context.WithTimeout(ctx, l.left())
+	defer cancel()
+	for err != nil && !jobs.NoRoom(err) && pause(ctx, leaseGlance) {
+		// The write may have been stored, and only its answer lost.
+		current, revision, unread := l.read(ctx)
+		if unread != nil || current != (leaseRecord{l.holder, l.epoch}) {
+			break
+		}
+		l.revision = revision
+		err = l.write(ctx, l.holder)
+	}
+	return err
 }
 
 // release lets the next leader in at once. If it fails, the next one waits out the silence.

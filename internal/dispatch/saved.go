@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/jobs"
@@ -24,15 +21,24 @@ const (
 
 // saved is the last written value of each. Every field has one loop that writes it.
 type saved struct {
-	roster []schedule.Member
+	roster         []schedule.Member
+	rosterRevision uint64
+
 	swept  uint64 // every result up to this sequence has had its job deleted
 	spend  *jobs.Checkpoints
 	issued uint64 // tickets, as of the last checkpoint of spend
 	quiet  bool   // nothing was running then
 }
 
-func (t *term) loadSaved(ctx context.Context) error {
-	if err := errors.Join(load(ctx, t.Store.State(), rosterKey, &t.saved.roster), load(ctx, t.Store.State(), sweptKey, &t.saved.swept)); err != nil {
+func (t *term) loadSaved(ctx context.Context) (err error) {
+	if t.saved.rosterRevision, err = load(ctx, t.Store, rosterKey, &t.saved.roster); err != nil {
+		return err
+	}
+	// Written back at once, so that a deposed leader that wakes can no longer replace it.
+	if err := t.writeRoster(ctx, t.saved.roster); err != nil {
+		return err
+	}
+	if _, err := load(ctx, t.Store, sweptKey, &t.saved.swept); err != nil {
 		return err
 	}
 	t.saved.quiet = true
@@ -43,17 +49,24 @@ func (t *term) loadSaved(ctx context.Context) error {
 	return err
 }
 
-func load[T []schedule.Member | uint64](ctx context.Context, kv jetstream.KeyValue, key string, into *T) error {
-	entry, err := kv.Get(ctx, key)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return nil
-	}
-	if err == nil {
-		err = json.Unmarshal(entry.Value(), into)
+func load[T []schedule.Member | uint64](ctx context.Context, store *jobs.Store, key string, into *T) (revision uint64, err error) {
+	value, revision, err := store.ReadState(ctx, key)
+	if len(value) > 0 {
+		err = json.Unmarshal(value, into)
 	}
 	if err != nil {
-		return fmt.Errorf("read the last leader's %s: %w", key, err)
+		return 0, fmt.Errorf("read the last leader's %s: %w", key, err)
 	}
+	return revision, nil
+}
+
+func (t *term) writeRoster(ctx context.Context, roster []schedule.Member) error {
+	value, _ := json.Marshal(roster)
+	revision, err := t.Store.State().Update(ctx, rosterKey, value, t.saved.rosterRevision)
+	if err != nil {
+		return fmt.Errorf("store the list of workers: %w", err)
+	}
+	t.saved.roster, t.saved.rosterRevision = roster, revision
 	return nil
 }
 
@@ -62,16 +75,14 @@ func (t *term) saveRoster(ctx context.Context, roster []schedule.Member) error {
 	if slices.Equal(roster, t.saved.roster) {
 		return nil
 	}
-	value, _ := json.Marshal(roster)
-	if _, err := t.Store.State().Put(ctx, rosterKey, value); err != nil {
-		return fmt.Errorf("store the list of workers: %w", err)
+	if err := t.writeRoster(ctx, roster); err != nil {
+		return err
 	}
 	if t.life.Err() == nil && len(roster) == 0 {
 		t.Log.Warn("no worker is running; jobs wait")
 	} else if t.life.Err() == nil {
 		t.Log.Info("workers changed", "count", len(roster))
 	}
-	t.saved.roster = roster
 	return nil
 }
 

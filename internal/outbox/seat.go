@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -42,20 +41,18 @@ func (o *Outbox) stand() {
 func (o *Outbox) claim(ctx context.Context) (revision uint64, seated bool) {
 	ctx, cancel := context.WithTimeout(ctx, 2*pingTimeout)
 	defer cancel()
-	entry, err := o.Store.State().Get(ctx, seatKey)
-	if err == nil {
-		holder := string(entry.Value())
-		if revision = entry.Revision(); holder == o.id {
-			return revision, true
-		}
+	value, revision, err := o.Store.ReadState(ctx, seatKey)
+	holder := string(value)
+	if err != nil || holder == o.id {
+		return revision, err == nil
+	}
+	if holder != "" {
 		ping, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
 		_, err := o.NATS.RequestWithContext(ping, pingSubject(holder), nil)
 		if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, context.DeadlineExceeded) {
 			return 0, false
 		}
-	} else if !errors.Is(err, jetstream.ErrKeyNotFound) {
-		return 0, false
 	}
 	revision, err = o.Store.State().Update(ctx, seatKey, []byte(o.id), revision)
 	return revision, err == nil
@@ -64,7 +61,7 @@ func (o *Outbox) claim(ctx context.Context) (revision uint64, seated bool) {
 // hold returns once the seat is another's.
 func (o *Outbox) hold(ctx context.Context, revision uint64) error {
 	for pause(ctx, 2*seatCheck) {
-		if entry, err := o.Store.State().Get(ctx, seatKey); err == nil && entry.Revision() > revision {
+		if _, current, err := o.Store.ReadState(ctx, seatKey); err == nil && current > revision {
 			return errUnseated
 		}
 	}

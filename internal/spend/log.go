@@ -79,6 +79,12 @@ func (l *Log) Prepare(now time.Time, batch *budget.Batch) {
 
 // Cover returns once the levels that a batch has reached are under stored marks.
 func (l *Log) Cover(ctx context.Context, now time.Time, batch *budget.Batch, reply budget.Reply) error {
+	// Or Prepare would put back the worst cases that an earlier leader's calls were holding.
+	for key, amount := range reply.Freed {
+		if m := l.marks[key]; m != nil {
+			m.level, l.active[key] = max(0, m.level-amount), m
+		}
+	}
 	var raised []string
 	var largest []float64
 	for i, u := range batch.Meters {

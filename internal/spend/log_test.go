@@ -67,6 +67,10 @@ func TestMarks(t *testing.T) {
 	if must(t, log.Tidy(ctx, now)); restored(now) != 640 {
 		t.Errorf("once idle the level is %v", restored(now))
 	}
+	must(t, log.Cover(ctx, now, &budget.Batch{}, budget.Reply{Freed: map[string]float64{"user:0": 40}}))
+	if must(t, log.Close(ctx, now)); restored(now) != 600 {
+		t.Errorf("after unclaimed holds have ended the level is %v", restored(now))
+	}
 	if got := restored(now.Add(time.Hour)); got != 0 {
 		t.Errorf("after its period the level is %v", got)
 	}
