@@ -30,7 +30,7 @@ func (b *bench) describeMachine(ctx context.Context) {
 		{"Write and fsync of 4 KB, median", fsyncTime(b.dir)},
 		{"System", runtime.GOOS + "/" + runtime.GOARCH + ", " + runtime.Version()},
 		{"Checkout", firstLine(ctx, "git", "describe", "--always", "--dirty")},
-		{"NATS, with `sync_interval: always`", firstLine(ctx, "nats-server", "--version")},
+		{"NATS, with `sync_interval: always`", firstLine(ctx, b.natsServer, "--version")},
 		{"Redis, with no persistence", firstLine(ctx, "redis-server", "--version")},
 		{"Request sizes", b.trace.credit},
 	})

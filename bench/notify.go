@@ -93,34 +93,44 @@ func (s *site) deployWithReceiver(failing float64) (*deployment, *receiver, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	s.settings = "notify: {webhook: {allow: [127.0.0.1]}}\n"
+	s.settings = localWebhooks
 	d, err := s.deploy(s.fleet(), u)
 	if err != nil {
 		return nil, nil, err
 	}
-	shown, err := d.request(s.ctx, http.MethodGet, d.address+"/admin/v1/tenants/"+tenant+"/webhook-secret", nil)
+	r, err := d.startReceiver(failing)
+	return d, r, err
+}
+
+const localWebhooks = "notify: {webhook: {allow: [127.0.0.1]}}\n"
+
+func (d *deployment) startReceiver(failing float64) (*receiver, error) {
+	shown, err := d.request(d.ctx, http.MethodGet, d.address+"/admin/v1/tenants/"+tenant+"/webhook-secret", nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	r := &receiver{failing: failing, chance: rand.New(rand.NewPCG(s.seed, 3)), ids: map[string]string{}, delays: map[string]time.Duration{}}
+	r := &receiver{failing: failing, chance: rand.New(rand.NewPCG(d.seed, 3)), ids: map[string]string{}, delays: map[string]time.Duration{}}
 	if r.verifier, err = standardwebhooks.NewWebhook(gjson.GetBytes(shown, "secret").Str); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	server := httptest.NewServer(r)
-	s.cleanups = append(s.cleanups, func() {
+	d.cleanups = append(d.cleanups, func() {
 		_ = server.Config.Close() // first, since Close waits for the hung calls
 		server.Close()
 	})
 	r.url = server.URL
-	return d, r, nil
+	return r, nil
+}
+
+func notifiedJob(t task, url string) []byte {
+	return fmt.Appendf(nil, `{"id":%q,"notify":{"webhook":%q},"request":%s}`, t.id, url, t.request)
 }
 
 // submitNotified spreads n jobs over the scenario, and has them notify the URLs in turn.
 func (d *deployment) submitNotified(ctx context.Context, n int, urls ...string) error {
 	tasks := d.trace.tasks("job", n, true)
 	return onSchedule(ctx, randomMoments(rand.New(rand.NewPCG(d.seed, 4)), n, d.duration), func(ctx context.Context, i int) error {
-		job := fmt.Appendf(nil, `{"id":%q,"notify":{"webhook":%q},"request":%s}`, tasks[i].id, urls[i%len(urls)], tasks[i].request)
-		_, err := d.request(ctx, http.MethodPost, d.address+"/v1/jobs", job)
+		_, err := d.request(ctx, http.MethodPost, d.address+"/v1/jobs", notifiedJob(tasks[i], urls[i%len(urls)]))
 		return err
 	})
 }

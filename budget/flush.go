@@ -17,6 +17,7 @@ type outbox struct {
 	sequence   uint64
 	generation int // rises each time the store is found to have lost its data
 	contacted  bool
+	inheriting bool
 	flight     *flight
 }
 
@@ -43,6 +44,10 @@ func (l *Ledger) touch(m *meter) {
 	}
 }
 
+// Inherit says that every reservation of an earlier leader that is still running has been adopted. With
+// the next Flush the others, which nobody will settle, are charged as Lost ones are.
+func (l *Ledger) Inherit() { l.inheriting = true }
+
 // Flush returns what to send to the store, or nil when there is nothing. Call
 // Confirm with the store's answer before the next Flush. It also expires
 // reservations and evicts idle quotas, so call it now and then even when idle.
@@ -59,7 +64,7 @@ func (l *Ledger) Flush(now time.Time) *Batch {
 		return &f.batch
 	}
 	l.evictIdle(now)
-	if len(l.tentative)+len(l.dirty)+len(l.releases)+len(l.noting) == 0 {
+	if len(l.tentative)+len(l.dirty)+len(l.releases)+len(l.noting) == 0 && !l.inheriting {
 		return nil
 	}
 	l.sequence++
@@ -68,6 +73,11 @@ func (l *Ledger) Flush(now time.Time) *Batch {
 		HoldTTL: l.options.ReservationTTL + holdGrace,
 		Meters:  make([]Update, len(l.dirty)),
 	}}
+	if f.batch.Inherit, l.inheriting = l.inheriting, false; f.batch.Inherit {
+		for r := l.oldest; r != nil; r = r.newer {
+			f.batch.Keep = append(f.batch.Keep, r.id.String())
+		}
+	}
 	for i, m := range l.dirty {
 		f.batch.Meters[i] = l.update(now, m)
 	}

@@ -68,6 +68,9 @@ func (s *MemoryStore) Apply(_ context.Context, b *Batch) (Reply, error) {
 		}
 	}
 	reply := Reply{Empty: !s.written, Levels: make([]float64, len(meters)), Notes: make([][]byte, len(b.Notes))}
+	if b.Inherit {
+		reply.Freed = s.inherit(now, b.Keep)
+	}
 	for i, t := range b.Takes {
 		if !s.take(now, b, t, meters) {
 			reply.Refused = append(reply.Refused, i)
@@ -137,6 +140,20 @@ func (s *MemoryStore) release(now time.Time, id string) bool {
 		}
 	}
 	return found
+}
+
+func (s *MemoryStore) inherit(now time.Time, keep []string) map[string]float64 {
+	orphans, freed := maps.Clone(s.holds), map[string]float64{}
+	for _, id := range keep {
+		delete(orphans, id)
+	}
+	for id, hold := range orphans {
+		s.release(now, id)
+		for _, r := range hold.refunds {
+			freed[r.key] += r.amount
+		}
+	}
+	return freed
 }
 
 func (s *MemoryStore) expire(now time.Time) {

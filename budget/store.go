@@ -17,7 +17,7 @@ const StoreTTL = 35 * 24 * time.Hour
 // level that drains at a rate on the store's own clock and never falls below zero.
 type Store interface {
 	// Apply carries out a batch atomically: it expires holds, then applies
-	// Meters, Releases, Takes and Notes in that order. Sending the last batch
+	// Meters, Releases, Inherit, Takes and Notes in that order. Sending the last batch
 	// again changes nothing and gives the same reply.
 	Apply(ctx context.Context, batch *Batch) (Reply, error)
 }
@@ -33,6 +33,10 @@ type Batch struct {
 	Releases []Release
 	Takes    []Take
 	Notes    []Note
+
+	// Inherit ends every hold that this store's leaders have made, except those named in Keep.
+	Inherit bool
+	Keep    []string
 }
 
 // Update names a meter and changes its level whatever its Cap.
@@ -78,6 +82,8 @@ type Reply struct {
 	Levels  []float64 // of Meters, after the batch
 	Refused []int     // indexes of Takes, ascending
 	Notes   [][]byte  // for each of Notes that was read, its value if any
+	// Freed is what Inherit gave back to each meter, by its key.
+	Freed map[string]float64
 }
 
 // tolerance is the share of a limit within which rounding errors are forgiven.

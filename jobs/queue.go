@@ -43,7 +43,7 @@ func (s *Store) TakeOver(ctx context.Context) (*Appender, error) {
 	for i := range fence {
 		fence[i] = nats.NewMsg(queuePrefix + "fence")
 	}
-	last, err := s.commitAtomic(ctx, fence)
+	last, err := insist(ctx, func(ctx context.Context) (uint64, error) { return s.commitAtomic(ctx, fence) })
 	if err != nil {
 		return nil, fmt.Errorf("write to %s: %w", queueStream, err)
 	}
@@ -101,9 +101,10 @@ func (a *Appender) append(ctx context.Context, msgs []*nats.Msg) error {
 	return nil
 }
 
-// ScanQueue visits every stored job, oldest first, without reading its body.
-func (s *Store) ScanQueue(ctx context.Context, visit func(seq uint64, spec Spec)) error {
-	return s.scan(ctx, s.queue, scan{}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
+// Scan visits every stored job, oldest first, without reading its body. A job that it missed would be
+// purged with its neighbours, so it fails unless it gets as far as Last, which must still be stored.
+func (a *Appender) Scan(ctx context.Context, visit func(seq uint64, spec Spec)) error {
+	return a.store.scan(ctx, a.store.queue, scan{through: a.last}, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) error {
 		header := msg.Headers().Get(recordHeader)
 		if header == "" {
 			return nil // a fence, or not Weir's

@@ -51,7 +51,7 @@ func TestOnlyTheNewestAppenderWrites(t *testing.T) {
 			t.Fatalf("stored %d of %d: %v", stored, n, err)
 		}
 		var found uint64
-		err = store.ScanQueue(t.Context(), func(seq uint64, spec jobs.Spec) {
+		err = current.Scan(t.Context(), func(seq uint64, spec jobs.Spec) {
 			if seq != first+found || spec.ID != fmt.Sprint("j", found) {
 				t.Errorf("job %d is %s at %d", found, spec.ID, seq)
 			}

@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -120,7 +119,9 @@ func (s *Store) announce(tenant, id string, data []byte) {
 
 // Result reads a job's result, or gives ErrNotFound.
 func (s *Store) Result(ctx context.Context, tenant, id string) (Result, error) {
-	msg, err := s.results.GetLastMsgForSubject(ctx, ResultSubject(tenant, id))
+	msg, err := insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.results.GetLastMsgForSubject(ctx, ResultSubject(tenant, id))
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Result{}, ErrNotFound
 	}
@@ -221,31 +222,6 @@ func (s *Store) ExpireResults(ctx context.Context, before time.Time, swept uint6
 
 // firstSince is the sequence of a stream's first message stored at or after t, or limit if that is less.
 func (s *Store) firstSince(ctx context.Context, stream string, t time.Time, limit uint64) (uint64, error) {
-	query, err := json.Marshal(struct {
-		Start time.Time `json:"start_time"`
-	}{t})
-	if err != nil {
-		return 0, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// The client library has no call for the first message at or after a time.
-	msg, err := s.nc.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, query)
-	if err != nil {
-		return 0, err
-	}
-	var reply struct {
-		Error   *jetstream.APIError
-		Message struct{ Seq uint64 }
-	}
-	if err := json.Unmarshal(msg.Data, &reply); err != nil {
-		return 0, err
-	}
-	if reply.Error == nil {
-		return min(limit, reply.Message.Seq), nil
-	}
-	if reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return 0, reply.Error
-	}
-	return limit, nil
+	msg, err := s.askLeader(ctx, stream, query{Since: t})
+	return min(limit, cmp.Or(msg.Seq, limit)), err
 }

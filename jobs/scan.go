@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,83 +9,166 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
 )
 
 // errStop ends a scan early without failing it.
 var errStop = errors.New("stop")
 
 type scan struct {
-	from   uint64
-	filter string
-	bodies bool
-	follow bool // wait for new messages instead of ending at the last one
+	from    uint64
+	through uint64 // if set, the scan ends at this message, and fails if it cannot find it
+	filter  string
+	bodies  bool
+	follow  bool // wait for new messages instead of ending at the last one
 }
 
-// scan visits a stream's messages in order.
+// reading is a scan under way.
+type reading struct {
+	scan
+	store  *Store
+	stream jetstream.Stream
+	name   string
+	visit  func(*jetstream.MsgMetadata, jetstream.Msg) error
+	last   uint64 // the stream's leader is known to have got this far
+}
+
+// scan visits a stream's messages in order: at least all that were stored when it began.
+//
+// A consumer lives on one replica, which may lag, stall or die, so it is trusted only for what it
+// delivers. Whether anything is left is for the stream's leader to say, and a new consumer fetches it.
 func (s *Store) scan(ctx context.Context, stream jetstream.Stream, sc scan, visit func(*jetstream.MsgMetadata, jetstream.Msg) error) error {
-	cfg := jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(sc.from, 1),
-		HeadersOnly: !sc.bodies, InactiveThreshold: 30 * time.Second,
+	sc.from, sc.filter = max(sc.from, 1), cmp.Or(sc.filter, ">")
+	r := &reading{scan: sc, store: s, stream: stream, name: stream.CachedInfo().Config.Name, visit: visit, last: sc.through}
+	switch err := r.run(ctx); {
+	case errors.Is(err, errStop):
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		return err
 	}
-	if sc.filter != "" {
-		cfg.FilterSubjects = []string{sc.filter}
+}
+
+func (r *reading) run(ctx context.Context) (err error) {
+	if !r.follow && r.through == 0 {
+		if r.last, err = r.store.lastSequence(ctx, r.name, 0); err != nil {
+			return r.failed(err)
+		}
 	}
-	consumer, err := stream.OrderedConsumer(ctx, cfg)
-	if err != nil {
-		return fmt.Errorf("read %s: %w", stream.CachedInfo().Config.Name, err)
+	for patience := firstPatience; ctx.Err() == nil; {
+		if !r.follow {
+			if done, err := r.done(ctx); done || err != nil {
+				return r.failed(err)
+			}
+		}
+		before := r.from
+		if err := r.consume(ctx, patience); err != nil {
+			return err
+		}
+		if r.from > before {
+			patience = firstPatience
+		} else if patience = min(patience+firstPatience, requestTimeout); patience == requestTimeout && !r.follow {
+			return r.failed(errors.New("no replica delivers its messages"))
+		} else {
+			pause(ctx, askPause)
+		}
 	}
-	defer s.dropConsumer(ctx, stream, consumer)
-	if !sc.follow && consumer.CachedInfo().NumPending == 0 {
+	return ctx.Err()
+}
+
+func (r *reading) failed(err error) error {
+	if err == nil {
 		return nil
 	}
-	window := jetstream.PullMessagesOpt(jetstream.PullMaxMessages(2000))
-	if sc.bodies {
-		window = jetstream.PullMaxMessagesWithBytesLimit(1000, int(max(2*s.nc.MaxPayload(), 4<<20)))
+	return fmt.Errorf("read %s: %w", r.name, err)
+}
+
+func (r *reading) done(ctx context.Context) (bool, error) {
+	if r.from > r.last || r.through != 0 {
+		return r.from > r.last, nil
 	}
-	messages, err := consumer.Messages(window, jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(time.Second))
+	next, err := r.next(ctx)
+	return next == 0 || next > r.last, err
+}
+
+// next is the sequence of the first message that is yet to be visited, or 0.
+func (r *reading) next(ctx context.Context) (uint64, error) {
+	msg, err := r.store.askLeader(ctx, r.name, query{From: r.from, NextFor: r.filter})
+	return msg.Seq, err
+}
+
+// consume visits what one consumer delivers. It returns nil when that one has no more to give.
+func (r *reading) consume(ctx context.Context, patience time.Duration) error {
+	name := ulid.Make().String()
+	defer r.drop(name)
+	messages, err := r.open(ctx, name, patience)
 	if err != nil {
-		return err
+		if passing(err) {
+			return nil
+		}
+		return r.failed(err)
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
-	var patience []jetstream.NextOpt
-	if !sc.follow {
-		patience = append(patience, jetstream.NextMaxWait(time.Second))
-	}
-	var delivered uint64
-	for {
-		msg, err := messages.Next(patience...)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if errors.Is(err, nats.ErrTimeout) {
-			// What was pending may have been deleted since.
-			if info, err := consumer.Info(ctx); err != nil || (info.NumPending == 0 && info.Delivered.Consumer == delivered) {
-				return err
+	// Those who follow these look up what they are shown, and take its absence to mean that it was erased.
+	lookedUp := r.follow && r.stream.CachedInfo().Config.Replicas > 1 && (r.name == ResultsStream || r.name == outboxStream)
+	wait := []jetstream.NextOpt{jetstream.NextMaxWait(patience)}
+	for delivered := uint64(0); ctx.Err() == nil; {
+		msg, err := messages.Next(wait...)
+		if errors.Is(err, nats.ErrTimeout) && r.follow {
+			// The last of what was sent may have been lost on its way.
+			if next, err := r.next(ctx); next == 0 && err == nil {
+				continue
 			}
-			continue
 		}
 		if err != nil {
-			return err
+			break
 		}
 		meta, err := msg.Metadata()
-		if err != nil {
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+			break
+		}
+		seq := meta.Sequence.Stream
+		if lookedUp && seq > r.last {
+			if r.last, err = r.store.lastSequence(ctx, r.name, seq); err != nil {
+				break
+			}
+		}
+		if err := r.visit(meta, msg); err != nil {
 			return err
 		}
-		delivered = meta.Sequence.Consumer
-		if err := visit(meta, msg); errors.Is(err, errStop) {
-			return nil
-		} else if err != nil || (!sc.follow && meta.NumPending == 0) {
-			return err
+		if r.from = seq + 1; !r.follow && (seq >= r.last || meta.NumPending == 0) {
+			break
 		}
 	}
+	return nil
 }
 
-// dropConsumer frees a consumer's place at once; left alone it would go after its inactive threshold.
-func (s *Store) dropConsumer(ctx context.Context, stream jetstream.Stream, consumer jetstream.Consumer) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+func (r *reading) open(ctx context.Context, name string, patience time.Duration) (jetstream.MessagesContext, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if info := consumer.CachedInfo(); info != nil && s.nc.IsConnected() {
-		_ = stream.DeleteConsumer(ctx, info.Name)
+	cfg := jetstream.ConsumerConfig{
+		Name: name, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.from, HeadersOnly: !r.bodies,
+		AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: 30 * time.Second,
 	}
+	if r.filter != ">" {
+		cfg.FilterSubject = r.filter
+	}
+	consumer, err := r.stream.CreateConsumer(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	window := jetstream.PullMessagesOpt(jetstream.PullMaxMessages(2000))
+	if r.bodies {
+		window = jetstream.PullMaxMessagesWithBytesLimit(1000, int(max(2*r.store.nc.MaxPayload(), 4<<20)))
+	}
+	return consumer.Messages(window, jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(time.Second))
+}
+
+// drop frees a consumer's place without waiting, since its server may be dead. Left alone, it would
+// go after its inactive threshold.
+func (r *reading) drop(consumer string) {
+	nc := r.store.nc
+	_ = nc.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+r.name+"."+consumer, nc.NewRespInbox(), nil)
 }

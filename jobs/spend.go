@@ -20,7 +20,7 @@ type Checkpoints struct {
 // Checkpoints also gives the newest checkpoint that can be read, or nil when there is none.
 func (s *Store) Checkpoints(ctx context.Context) (*Checkpoints, []byte, error) {
 	c := &Checkpoints{store: s, next: "even", last: "odd"}
-	held, err := s.spend.List(ctx)
+	held, err := insist(ctx, func(ctx context.Context) ([]*jetstream.ObjectInfo, error) { return s.spend.List(ctx) })
 	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
 		return nil, nil, err
 	}

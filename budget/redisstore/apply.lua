@@ -1,20 +1,22 @@
 -- Applies one budget.Batch atomically, on Redis's clock.
 --
 -- KEYS  head (hash: the last batch and its reply), holds (hash: id -> refunds),
---       expiries (sorted set of hold ids), then each meter, then each note.
+--       expiries (sorted set of hold ids), owned (set: this fleet's hold ids), then each meter, then each note.
 -- ARGV  epoch (zero-padded), writer, sequence, hold TTL ms, store TTL ms,
 --       the numbers of meters, releases, takes and notes, then for each
 --         meter:   rate, cap, TTL ms, add, floor, overwrite (0 or 1)
 --         release: hold id, n, then n of: meter, amount, held
 --         take:    hold id or '', n, then n of: meter, amount, held
 --         note:    its value, or '' to read it
+--       and between releases and takes: -1, or n and then the n holds to keep when the fleet's others end.
 --       Meters are numbered from 0.
 -- Returns {} when fenced. Otherwise, as strings: 1 if the store was empty, each
---       meter's level, each note's value, then the number of each refused take.
+--       meter's level, each note's value, n, then n of: a meter's key and what
+--       the ended holds gave back to it, then the number of each refused take.
 --
 -- A meter is three doubles: its level, its rate, and when it had that level.
 
-local head, holds, expiries = KEYS[1], KEYS[2], KEYS[3]
+local head, holds, expiries, owned = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local epoch, writer, sequence = ARGV[1], ARGV[2], tonumber(ARGV[3])
 
 local last = redis.call('HMGET', head, 'epoch', 'writer', 'sequence')
@@ -57,8 +59,9 @@ local function load(key)
   return m
 end
 
-local function release(id)
+local function release(id, freed)
   redis.call('ZREM', expiries, id)
+  redis.call('SREM', owned, id)
   local stored = redis.call('HGET', holds, id)
   if not stored then
     return false
@@ -68,6 +71,9 @@ local function release(id)
   for i = 1, #refunds, 2 do
     local m = load(refunds[i])
     m.level = max(0, m.level - refunds[i + 1])
+    if freed then
+      freed[m.key] = (freed[m.key] or 0) + refunds[i + 1]
+    end
   end
   return true
 end
@@ -78,7 +84,7 @@ end
 
 local meters = {}
 for i = 0, meter_count - 1 do
-  local m = load(KEYS[4 + i])
+  local m = load(KEYS[5 + i])
   m.rate, m.cap, m.ttl = number(), number(), text()
   local add, floor, overwrite = number(), number(), text() == '1'
   m.level = overwrite and floor or max(0, m.level + add, floor)
@@ -92,6 +98,19 @@ for _ = 1, release_count do
     cursor = cursor + 1
     if found then
       m.level = max(0, m.level + amount)
+    end
+  end
+end
+
+local freed, keep_count = {}, number()
+if keep_count >= 0 then
+  local keep = {}
+  for _ = 1, keep_count do
+    keep[text()] = true
+  end
+  for _, id in ipairs(redis.call('SMEMBERS', owned)) do
+    if not keep[id] then
+      release(id, freed)
     end
   end
 end
@@ -124,6 +143,7 @@ for take = 0, take_count - 1 do
       end
       redis.call('HSET', holds, id, cmsgpack.pack(refunds))
       redis.call('ZADD', expiries, now + hold_ttl / 1000, id)
+      redis.call('SADD', owned, id)
       held_any = true
     end
   else
@@ -133,6 +153,7 @@ end
 if held_any then
   redis.call('PEXPIRE', holds, store_ttl)
   redis.call('PEXPIRE', expiries, store_ttl)
+  redis.call('PEXPIRE', owned, store_ttl)
 end
 
 for key, m in pairs(by_key) do
@@ -152,7 +173,7 @@ for i = 0, meter_count - 1 do
   reply[#reply + 1] = string.format('%.17g', meters[i].level)
 end
 for i = 1, note_count do
-  local key, value = KEYS[3 + meter_count + i], text()
+  local key, value = KEYS[4 + meter_count + i], text()
   if value == '' then
     reply[#reply + 1] = redis.call('GET', key) or ''
   else
@@ -160,6 +181,13 @@ for i = 1, note_count do
     reply[#reply + 1] = ''
   end
 end
+local freed_at = #reply + 1
+reply[freed_at] = ''
+for key, amount in pairs(freed) do
+  reply[#reply + 1] = key
+  reply[#reply + 1] = string.format('%.17g', amount)
+end
+reply[freed_at] = tostring((#reply - freed_at) / 2)
 for _, take in ipairs(refused) do
   reply[#reply + 1] = take
 end

@@ -76,6 +76,24 @@ func TestFlushedRedisResetsNoQuota(t *testing.T) {
 	}
 }
 
+func TestInheritingLeavesAnotherFleetsHolds(t *testing.T) {
+	client := connect(t)
+	meters := []budget.Update{{Key: "usd", Cap: 100, TTL: time.Hour}}
+	var reply budget.Reply
+	for _, fleet := range []string{"a", "b"} {
+		var err error
+		reply, err = redisstore.New(client, redisstore.Options{Fleet: fleet}).Apply(t.Context(), &budget.Batch{
+			Inherit: true, HoldTTL: time.Hour, Meters: meters, Takes: []budget.Take{{Hold: fleet, Parts: []budget.Part{{Amount: 10, Held: 9}}}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if reply.Levels[0] != 20 {
+		t.Errorf("the level is %v, want both holds", reply.Levels[0])
+	}
+}
+
 func BenchmarkApply(b *testing.B) {
 	client := connect(b)
 	for _, jobs := range []int{1, 256} {

@@ -72,7 +72,7 @@ func (d *Dispatcher) Handle(ctx context.Context, req *fleet.Request) *fleet.Repl
 }
 
 func (d *Dispatcher) campaign(ctx context.Context) {
-	l := newLease(d.Store.State(), d.Seat)
+	l := newLease(d.Store, d.Seat)
 	for {
 		err := l.acquire(ctx)
 		if err == nil {

@@ -48,7 +48,7 @@ func (t *term) readQueue(ctx context.Context) error {
 		return err
 	}
 	t.shelves.seenResult, t.shelves.lastJob = t.saved.swept, t.appender.Last()
-	err := t.Store.ScanQueue(ctx, func(seq uint64, spec jobs.Spec) {
+	err := t.appender.Scan(ctx, func(seq uint64, spec jobs.Spec) {
 		t.read(func(now time.Time) {
 			t.sched.Occupy(&spec)
 			e := t.sched.AddJob(now, seq, &jobs.Record{Spec: spec})

@@ -96,7 +96,7 @@ func (d *Dispatcher) cutoff() time.Time {
 // makeRoom deletes the results past their retention when NATS is too full for anyone to lead and do it.
 func (d *Dispatcher) makeRoom(ctx context.Context) {
 	var swept uint64
-	err := load(ctx, d.Store.State(), sweptKey, &swept)
+	_, err := load(ctx, d.Store, sweptKey, &swept)
 	if err == nil {
 		err = d.Store.ExpireResults(ctx, d.cutoff(), swept)
 	}

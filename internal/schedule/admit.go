@@ -92,6 +92,9 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 		s.noteNoSlot(now)
 		return priority.Stop()
 	}
+	if w = s.workerFor(e, w); w == nil {
+		return priority.HoldItem(now.Add(recheck))
+	}
 	a, verdict, refusal := s.place(now, e, due)
 	if refusal != nil {
 		s.fail(e, refusal)

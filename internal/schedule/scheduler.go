@@ -106,7 +106,10 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 
 // Open starts admission. Call it once the stored jobs, the workers' running attempts and the results
 // are all known.
-func (s *Scheduler) Open() { s.recovering = false }
+func (s *Scheduler) Open() {
+	s.recovering = false
+	s.ledger.Inherit()
+}
 
 // Effects hands over what is to be done.
 func (s *Scheduler) Effects() Effects {

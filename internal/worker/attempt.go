@@ -40,6 +40,9 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	target, err := a.target()
 	var body jobs.Body
 	if err == nil {
+		err = a.stillWanted(ctx)
+	}
+	if err == nil {
 		body, err = a.body(ctx)
 	}
 	if err == nil && t.Steps.Has(degrade.Feature) {
@@ -72,6 +75,23 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	}
 	outcome.Declined = !outcome.Final && errors.Is(context.Cause(ctx), errStopped)
 	return outcome
+}
+
+// stillWanted gives jobs.ErrNotFound for a job whose earlier attempt was given up for lost, but had
+// stored its result, of which the leader has yet to hear.
+func (a *attempt) stillWanted(ctx context.Context) error {
+	t := a.ticket
+	if t.Attempt == 1 || t.Front != "" {
+		return nil
+	}
+	switch result, err := a.worker.Store.Result(ctx, t.Spec.Tenant, t.Spec.ID); {
+	case err == nil && result.Job == t.Seq:
+		return jobs.ErrNotFound
+	case errors.Is(err, jobs.ErrNotFound):
+		return nil
+	default:
+		return err
+	}
 }
 
 func (a *attempt) target() (providers.Target, error) {

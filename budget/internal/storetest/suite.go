@@ -70,6 +70,7 @@ func Run(t *testing.T, open func() budget.Store) {
 		"updates add, raise and set":  updates,
 		"levels drain and expire":     drainAndExpire,
 		"a hold ends once":            holdEndsOnce,
+		"unclaimed holds end":         inherit,
 		"holds expire":                holdsExpire,
 		"a resent batch is harmless":  resend,
 		"earlier leaders are fenced":  fence,
@@ -81,6 +82,18 @@ func Run(t *testing.T, open func() budget.Store) {
 	t.Run("agrees with arithmetic", func(t *testing.T) {
 		rapid.Check(t, func(r *rapid.T) { arithmetic(r, &subject{T: t, store: open()}) })
 	})
+}
+
+func inherit(s *subject) {
+	s.apply(budget.Batch{Meters: counters(100), Takes: []budget.Take{hold("kept", 10, 9), hold("settled", 20, 16), hold("lost", 30, 25), hold("lost too", 5, 2)}})
+	reply := s.apply(budget.Batch{
+		Meters: counters(100), Releases: []budget.Release{{Hold: "settled", Parts: []budget.Part{{Amount: 1}}}},
+		Inherit: true, Keep: []string{"kept"}, Takes: []budget.Take{hold("new", 70, 60), take(8)},
+	})
+	if s.want(reply, []int{1}, 10+5+5+3+70); len(reply.Freed) != 1 || reply.Freed["a"] != 27 {
+		s.Fatalf("freed %v", reply.Freed)
+	}
+	s.want(s.apply(budget.Batch{Meters: counters(100), Releases: []budget.Release{{Hold: "kept"}, {Hold: "lost"}, {Hold: "new"}}}), nil, 1+5+5+3+10)
 }
 
 func allOrNone(s *subject) {
