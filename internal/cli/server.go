@@ -9,13 +9,14 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/heap"
 	"github.com/weir/weir/internal/httpapi"
 	"github.com/weir/weir/internal/node"
 )
@@ -49,13 +50,15 @@ func serverCommand(name, short string, role config.Role) *cobra.Command {
 	return cmd
 }
 
-// heapFloor stands in for the minimum heap that Go has no setting for. A server holds little and passes
-// much through, so without it the collector runs dozens of times a second. It is never touched, and so
-// takes no memory itself.
-const heapFloor = 32 << 20
-
 func serve(ctx context.Context, address string, opt node.Options) error {
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	life, end := context.WithCancel(context.WithoutCancel(ctx)) // it outlasts the drain
+	defer end()
+	helpers.Go(func() { heap.Pace(life) })
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP) // before the start, which one would otherwise end
+	defer signal.Stop(hangups)
 	if opt.Dispatch {
 		if err := opt.Config.CheckListen(address); err != nil {
 			return err
@@ -73,6 +76,7 @@ func serve(ctx context.Context, address string, opt node.Options) error {
 	if err != nil {
 		return err
 	}
+	helpers.Go(func() { config.Watch(life, opt.Config, hangups, opt.Log, n.Config().Reload) })
 	gate := httpapi.NewGate(n.Handler())
 	server := &http.Server{
 		Handler: gate, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -88,10 +92,11 @@ func serve(ctx context.Context, address string, opt node.Options) error {
 	case err = <-failed:
 	}
 
-	opt.Log.Info("stopping once calls in flight have ended; a second signal stops at once", "drain", opt.Config.Shutdown.Drain)
+	patience := n.Config().Get().Shutdown.Drain
+	opt.Log.Info("stopping once calls in flight have ended; a second signal stops at once", "drain", patience)
 	drain, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	drain, cancel := context.WithTimeout(drain, opt.Config.Shutdown.Drain)
+	drain, cancel := context.WithTimeout(drain, patience)
 	defer cancel()
 	n.Drain()
 	gate.Shut(drain) // calls that outlast the drain are failed by Close

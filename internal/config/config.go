@@ -33,7 +33,7 @@ type Config struct {
 	Queue      Queue               `yaml:"queue"`
 	Priorities Priorities          `yaml:"priorities"`
 	Limits     budget.Limits       `yaml:"limits" limits:"rpm rps rpd tpm tpd concurrency usd_per_day usd_per_month" reload:"live"`
-	Retry      Retry               `yaml:"retry" reload:"live"`
+	Retry      Retry               `yaml:"retry"`
 	Breaker    Breaker             `yaml:"breaker"`
 	Providers  map[string]Provider `yaml:"providers" check:"required" reload:"live"`
 	Models     map[string]Model    `yaml:"models" check:"required" reload:"live"`
@@ -57,6 +57,10 @@ type Origin struct {
 	Role    Role
 	File    string // empty when there is none
 	Version string // the start of a hash of the file's text
+
+	keys      int // how many the file has
+	sources   *sources
+	lookupEnv func(string) (string, bool)
 }
 
 // NATS says where jobs are stored. With no URL, the server is embedded.

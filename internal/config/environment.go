@@ -13,7 +13,7 @@ func fromEnvironment(absent string, role Role, lookupEnv func(string) (string, b
 	if role == RoleDispatcher || role == RoleWorker {
 		return nil, fmt.Errorf("there is no %s, and a %s needs a config with nats.url; name one with -c (see examples/fleet.yaml), or run weir serve", absent, role)
 	}
-	c, r := &Config{AnyModel: true, Origin: Origin{Role: role}}, newReport("")
+	c, r := &Config{AnyModel: true, Origin: Origin{Role: role, sources: newSources(false)}}, newReport("")
 	d := decoder{report: r, role: role}
 	d.decodeStruct(&node{shape: null}, reflect.ValueOf(c).Elem(), nil)
 	c.Providers = map[string]Provider{}

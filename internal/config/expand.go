@@ -22,6 +22,7 @@ var (
 type expander struct {
 	dir       string // of the config file
 	lookupEnv func(string) (string, bool)
+	files     *sources
 	added     int // bytes brought in so far
 }
 
@@ -64,7 +65,7 @@ func (e *expander) resolve(ref string) (string, error) {
 }
 
 func (e *expander) readValue(file string) (string, error) {
-	data, err := readBounded(beside(e.dir, file))
+	data, err := e.files.read(beside(e.dir, file))
 	if err != nil {
 		return "", fmt.Errorf("%w; a relative path starts from the config file's folder", err)
 	}

@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,7 +21,7 @@ type Live struct {
 
 // State says which config a process goes by, and what became of the last attempt to change it.
 type State struct {
-	Process  string    `json:"process,omitempty"` // host/pid
+	Process  string    `json:"process"` // host/pid
 	Role     Role      `json:"role"`
 	File     string    `json:"file,omitempty"`
 	Version  string    `json:"version,omitempty"` // from a hash of the file's text
@@ -40,7 +42,9 @@ type Refusal struct {
 func NewLive(written, running *Config) *Live {
 	l := &Live{started: written}
 	l.current.Store(running)
-	l.state.Store(&State{Role: written.Origin.Role, File: written.Origin.File, Version: written.Origin.Version, LoadedAt: jobs.At(time.Now())})
+	host, _ := os.Hostname() // the pid is still worth showing
+	origin := written.Origin
+	l.state.Store(&State{Process: host + "/" + strconv.Itoa(os.Getpid()), Role: origin.Role, File: origin.File, Version: origin.Version, LoadedAt: jobs.At(time.Now())})
 	return l
 }
 

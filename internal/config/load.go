@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
 )
@@ -24,19 +25,27 @@ const (
 // Load reads the config file at path. If there is none and the user did not
 // name it (explicit), the providers come from their SDKs' environment variables.
 func Load(path string, explicit bool, role Role, lookupEnv func(string) (string, bool)) (*Config, error) {
-	data, err := readBounded(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && !explicit:
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !explicit {
 		return fromEnvironment(path, role, lookupEnv)
-	case err != nil:
+	}
+	return load(path, role, lookupEnv, newSources(false))
+}
+
+func load(path string, role Role, lookupEnv func(string) (string, bool), files *sources) (*Config, error) {
+	data, err := files.read(path)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w; name a YAML file with -c", err)
 	}
-	return Parse(path, data, role, lookupEnv)
+	return parse(path, data, role, lookupEnv, files)
 }
 
 // Parse reads a config from data. The name heads each line of the error, which
 // lists every problem, and relative paths start from its folder.
 func Parse(name string, data []byte, role Role, lookupEnv func(string) (string, bool)) (*Config, error) {
+	return parse(name, data, role, lookupEnv, newSources(false))
+}
+
+func parse(name string, data []byte, role Role, lookupEnv func(string) (string, bool), files *sources) (*Config, error) {
 	r := newReport(name)
 	doc := parseYAML(data, r)
 	if doc == nil {
@@ -50,13 +59,14 @@ func Parse(name string, data []byte, role Role, lookupEnv func(string) (string, 
 		r.addLine(root.line, nil, "a config needs keys and values but this has %s; see examples/weir.yaml", root.shape)
 		return nil, r.err()
 	}
-	c := &Config{Origin: Origin{Role: role, File: name, Version: fmt.Sprintf("%.6x", sha256.Sum256(data))}}
-	d := decoder{report: r, expander: expander{dir: filepath.Dir(name), lookupEnv: lookupEnv}, role: role}
+	c := new(Config)
+	d := decoder{report: r, expander: expander{dir: filepath.Dir(name), lookupEnv: lookupEnv, files: files}, role: role}
 	d.decodeStruct(root, reflect.ValueOf(c).Elem(), nil)
 	c.complete(d.dir)
 	checker{r, c}.checkAll(role)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
+	c.Origin = Origin{Role: role, File: name, Version: fmt.Sprintf("%.6x", sha256.Sum256(data)), keys: len(r.origins), sources: files, lookupEnv: lookupEnv}
 	return c, nil
 }

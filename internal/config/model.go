@@ -91,6 +91,14 @@ type Route struct {
 	Degrade      degrade.Policy `yaml:"degrade"`
 }
 
+// Reach lists every model that the route's work can go to: its own, then those of its model step.
+func (r Route) Reach() []string {
+	if r.Degrade.Model == nil {
+		return r.Models
+	}
+	return slices.Concat(r.Models, r.Degrade.Model.Use)
+}
+
 // Model finds a model by name.
 func (c *Config) Model(name string) (Model, bool) {
 	if c.AnyModel {

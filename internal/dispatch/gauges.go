@@ -21,15 +21,26 @@ const (
 func (t *term) watchGauges(ctx context.Context) error {
 	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, Timeout: scrapeEvery}
 	defer client.CloseIdleConnections()
+	for ctx.Err() == nil {
+		t.watchModels(ctx, client, t.Config.Get())
+	}
+	return ctx.Err()
+}
+
+// watchModels returns when ctx ends or cfg is replaced.
+func (t *term) watchModels(ctx context.Context, client *http.Client, cfg *config.Config) {
 	var watchers sync.WaitGroup
-	for _, m := range t.Config.Get().Models {
+	defer watchers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, m := range cfg.Models {
 		if m.Health.MetricsURL != "" {
 			watchers.Go(func() { t.watchModel(ctx, client, m) })
 		}
 	}
-	watchers.Wait()
-	<-ctx.Done()
-	return ctx.Err()
+	for t.Config.Get() == cfg && pause(ctx, scrapeEvery) {
+		continue
+	}
 }
 
 // watchModel takes a failed scrape to say nothing of the model: its calls will show whether it is down.

@@ -27,12 +27,19 @@ func (t *term) reviewTenants(ctx context.Context) error {
 	if err := t.Tenants.Sync(ctx); err != nil {
 		return err
 	}
+	t.onTenantChange(tenants.Change{General: true}) // the config may have changed since the term began
 	t.update(t.sched.ReviewAll)
 	return nil
 }
 
 func (t *term) onTenantChange(c tenants.Change) {
-	t.update(func(now time.Time) { t.sched.Review(now, c) })
+	t.update(func(now time.Time) {
+		if c.General {
+			t.sched.Reload(now, t.Config.Get())
+		} else {
+			t.sched.Review(now, c)
+		}
+	})
 }
 
 // vacate erases all that is stored under a name that no tenant has, once all its work has had a result.

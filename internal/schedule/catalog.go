@@ -1,7 +1,9 @@
 package schedule
 
 import (
+	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers/breaker"
 	"github.com/weir/weir/providers/retry"
 )
@@ -20,6 +23,7 @@ type catalog struct {
 	routes    map[string]*route
 	accounts  map[string]*account
 	detours   map[string]*route // by lane
+	moving    map[*route]string // lines that are due in another group
 }
 
 type provider struct {
@@ -41,10 +45,12 @@ type model struct {
 	breaker  *breaker.Breaker
 	retries  *retry.Budget
 	accounts []*account
+	shunned  map[*worker]time.Time
 }
 
 // account is one provider account's quota for one pool of models.
 type account struct {
+	name      string // among its provider's
 	meter     *budget.Account
 	keys      []*key
 	turn      int       // the key to try first
@@ -60,19 +66,33 @@ type route struct {
 	home   *route // itself, unless it is one of another route's detours
 	ladder *degrade.Ladder
 	relief *relief // nil unless it is a home with steps in the config
+
+	group     string    // in the queue
+	orphaned  bool      // neither it nor any of its models is in the config any more
+	retrimmed jobs.Time // when its feature step last changed; earlier work was measured for another
+	baseline  baseline
 }
 
 // loadCatalog builds every configured route, and groups those that draw on one quota, since fair
-// shares are of a quota.
+// shares are of a quota. On a reload, whatever keeps its name keeps its state and its address, which entries hold.
 func (s *Scheduler) loadCatalog() {
-	s.catalog = catalog{providers: map[string]*provider{}, models: map[string]*model{}, routes: map[string]*route{}, accounts: map[string]*account{}, detours: map[string]*route{}}
-	for name, cfg := range s.cfg.Providers {
-		p := &provider{Provider: cfg, breaker: s.newBreaker("provider", name, config.Health{})}
-		for i, k := range cfg.Keys {
-			p.keys = append(p.keys, &key{index: i, account: k.Account, breaker: s.newBreaker("key", name+" key "+strconv.Itoa(i+1), config.Health{})})
-		}
-		s.providers[name] = p
+	former := s.catalog
+	s.catalog = catalog{
+		providers: map[string]*provider{}, models: map[string]*model{}, accounts: map[string]*account{},
+		routes: map[string]*route{}, detours: map[string]*route{}, moving: map[*route]string{},
 	}
+	for name, cfg := range s.cfg.Providers {
+		s.providers[name] = s.loadProvider(cfg, former.providers[name])
+	}
+	for name, cfg := range s.cfg.Models {
+		s.loadModel(cfg, former.models[name], former.accounts)
+	}
+	maps.Copy(s.routes, former.routes)
+	maps.Copy(s.detours, former.detours)
+	for _, r := range s.lines() {
+		s.retire(r) // those that the config still has are set up again below
+	}
+	s.overflow.routes = nil
 	names := slices.Concat(slices.Sorted(maps.Keys(s.cfg.Routes)), slices.Sorted(maps.Keys(s.cfg.Models)))
 	joined := map[string]string{}
 	root := func(m *model) string {
@@ -83,7 +103,8 @@ func (s *Scheduler) loadCatalog() {
 		return pool
 	}
 	for _, name := range names {
-		models := s.route(name).models
+		cfg, _ := s.cfg.Route(name)
+		models := s.loadRoute(cfg).models
 		for _, m := range models[1:] {
 			if first, other := root(models[0]), root(m); first != other {
 				joined[other] = first
@@ -91,9 +112,9 @@ func (s *Scheduler) loadCatalog() {
 		}
 	}
 	for _, name := range names {
-		s.queue.SetGroup(name, root(s.routes[name].models[0]))
+		s.setGroup(s.routes[name], root(s.routes[name].models[0]))
 		for _, detour := range s.loadSteps(s.routes[name]) {
-			s.queue.SetGroup(detour.lane, root(detour.models[0]))
+			s.setGroup(detour, root(detour.models[0]))
 		}
 	}
 }
@@ -110,12 +131,19 @@ func (s *Scheduler) route(name string) *route {
 	if !ok {
 		return nil
 	}
-	r := &route{Route: cfg, lane: name, ladder: degrade.NewLadder(cfg.Degrade)}
-	r.home = r
+	return s.loadRoute(cfg)
+}
+
+func (s *Scheduler) loadRoute(cfg config.Route) *route {
+	r := cmp.Or(s.routes[cfg.Name], &route{lane: cfg.Name})
+	if r.ladder == nil || !reflect.DeepEqual(r.Degrade, cfg.Degrade) {
+		r.ladder, r.relief = degrade.NewLadder(cfg.Degrade), nil
+	}
+	r.Route, r.home, r.models, r.orphaned = cfg, r, nil, false
 	for _, name := range cfg.Models {
 		r.models = append(r.models, s.model(name))
 	}
-	s.routes[name] = r
+	s.routes[cfg.Name] = r
 	return r
 }
 
@@ -127,25 +155,58 @@ func (s *Scheduler) model(name string) *model {
 	if !ok {
 		return nil
 	}
+	return s.loadModel(cfg, nil, nil)
+}
+
+// loadModel goes on with m, which may be nil, if that is still the same model at the same place.
+func (s *Scheduler) loadModel(cfg config.Model, m *model, accounts map[string]*account) *model {
 	p := s.providers[cfg.Provider]
-	m := &model{Model: cfg, provider: p, breaker: s.newBreaker("model", name, cfg.Health), retries: retry.NewBudget(s.retry.Budget)}
+	if m == nil || m.provider != p || m.Upstream != cfg.Upstream {
+		m = &model{provider: p, retries: retry.NewBudget(s.retry.Budget)}
+	}
+	if m.breaker == nil || m.Health != cfg.Health {
+		m.breaker = s.newBreaker("model", cfg.Name, cfg.Health)
+	}
+	m.Model, m.price, m.accounts = cfg, budget.Price{}, nil
 	if cfg.Price != nil {
 		m.price = *cfg.Price
 	}
 	for _, accountName := range p.Accounts() {
 		id := strconv.Quote(p.Name) + strconv.Quote(accountName) + strconv.Quote(cfg.Pool)
 		if s.accounts[id] == nil {
-			s.accounts[id] = &account{
-				meter: s.ledger.Account(id, p.Type.Rule(), cfg.LimitsFor(accountName)),
-				keys:  slices.DeleteFunc(slices.Clone(p.keys), func(k *key) bool { return k.account != accountName }),
-			}
+			a := cmp.Or(accounts[id], &account{name: accountName})
+			a.meter = s.ledger.Account(id, p.Type.Rule(), cfg.LimitsFor(accountName))
+			a.keys = slices.DeleteFunc(slices.Clone(p.keys), func(k *key) bool { return k.account != accountName })
+			s.accounts[id] = a
 		}
 		m.accounts = append(m.accounts, s.accounts[id])
 	}
-	s.models[name] = m
+	s.models[cfg.Name] = m
 	return m
 }
 
+// loadProvider goes on with p, which may be nil, unless the provider has moved.
+func (s *Scheduler) loadProvider(cfg config.Provider, p *provider) *provider {
+	if p == nil || p.Type != cfg.Type || p.BaseURL != cfg.BaseURL || p.APIVersion != cfg.APIVersion {
+		p = &provider{breaker: s.newBreaker("provider", cfg.Name, config.Health{})}
+	}
+	keys := make([]*key, len(cfg.Keys))
+	for i, k := range cfg.Keys {
+		// A dispatcher is not told the secrets, so there a key that was refused gets a new chance at each reload.
+		if i < len(p.keys) && p.Keys[i].Account == k.Account && p.Keys[i].Secret.Reveal() == k.Secret.Reveal() && (k.Secret.IsSet() || p.keys[i].breaker.Closed()) {
+			keys[i] = p.keys[i]
+		} else {
+			keys[i] = &key{index: i, account: k.Account, breaker: s.newBreaker("key", cfg.Name+" key "+strconv.Itoa(i+1), config.Health{})}
+		}
+	}
+	p.Provider, p.keys = cfg, keys
+	return p
+}
+
+// accountOf gives m's part of k's account. It is nil if a reload has removed that.
 func (m *model) accountOf(k *key) *account {
-	return m.accounts[slices.IndexFunc(m.accounts, func(a *account) bool { return slices.Contains(a.keys, k) })]
+	if i := slices.IndexFunc(m.accounts, func(a *account) bool { return a.name == k.account }); i >= 0 {
+		return m.accounts[i]
+	}
+	return nil
 }

@@ -37,7 +37,11 @@ func (s *Scheduler) newBreaker(level, name string, health config.Health) *breake
 }
 
 // Trip opens a model's breaker for a reason that no attempt shows.
-func (s *Scheduler) Trip(model, reason string) { s.model(model).breaker.Trip(reason) }
+func (s *Scheduler) Trip(model, reason string) {
+	if m := s.model(model); m != nil {
+		m.breaker.Trip(reason)
+	}
+}
 
 // readiness tells a breaker that has shut work out from one that only paces it after an outage.
 func readiness(now time.Time, b *breaker.Breaker) (found finding, until time.Time, ok bool) {

@@ -1,6 +1,7 @@
 // Package tenants says who a key belongs to, which terms bind them and whether they are suspended.
 //
 // Tenants come from the config and from a bucket in NATS, which every dispatcher mirrors in memory.
+// The operator's pauses and drills are kept there too.
 package tenants
 
 import (
@@ -9,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/jobs"
 )
 
@@ -52,6 +55,8 @@ type Suspension struct {
 type Change struct {
 	Name string
 	Gone bool // it was deleted; another may have its name already
+	// General is set, and Name is not, when the config or the Controls have changed.
+	General bool
 }
 
 type hash [sha256.Size]byte
@@ -67,11 +72,13 @@ type party struct{ tenantID, user string }
 
 // Directory finds tenants. It is safe for concurrent use.
 type Directory struct {
-	cfg *config.Config
 	mirror
+	controls atomic.Pointer[control.Controls]
 
 	mu          sync.RWMutex
-	keyless     *Tenant // nil once any tenant has held a key
+	cfg         *config.Config
+	records     map[string]*record // all that are stored, even those that the config overrides
+	keyless     *Tenant            // nil once any tenant has held a key
 	byName      map[string]*Tenant
 	byKey       map[hash]holder
 	suspensions map[party]Suspension
@@ -82,20 +89,9 @@ type Directory struct {
 
 // New makes the directory of a config's tenants. Open adds those that are stored.
 func New(cfg *config.Config) *Directory {
-	d := &Directory{
-		cfg: cfg, byName: map[string]*Tenant{}, byKey: map[hash]holder{},
-		suspensions: map[party]Suspension{}, followers: map[*func(Change)]struct{}{},
-	}
-	for name, written := range cfg.Tenants {
-		t := &Tenant{Tenant: written, ID: name, Terms: cfg.Terms(written)}
-		d.byName[name] = t
-		if written.Key.IsSet() {
-			d.byKey[hashOf(written.Key.Reveal())] = holder{tenant: t}
-		}
-	}
-	if cfg.Keyless {
-		d.keyless = d.byName[config.DefaultTenant]
-	}
+	d := &Directory{records: map[string]*record{}, suspensions: map[party]Suspension{}, followers: map[*func(Change)]struct{}{}}
+	d.controls.Store(&control.Controls{})
+	d.load(cfg)
 	return d
 }
 
@@ -181,6 +177,9 @@ func (d *Directory) setTenant(name string, r *record) Change {
 	defer d.mu.Unlock()
 	// Even a deleted tenant shows that keys are in use, so that deleting the last one opens no door.
 	d.keyless = nil
+	if delete(d.records, name); r != nil {
+		d.records[name] = r
+	}
 	old := d.byName[name]
 	if old != nil && old.record == nil {
 		return Change{Name: name} // the config has the last word
@@ -192,15 +191,7 @@ func (d *Directory) setTenant(name string, r *record) Change {
 		}
 	}
 	if r != nil {
-		t := &Tenant{Tenant: r.Settings, ID: r.ID, Terms: d.cfg.Terms(r.Settings), record: r}
-		if err := config.ValidateTenant(r.Settings, d.cfg); err != nil {
-			t.Fault = err.Error()
-		}
-		for _, k := range r.Keys {
-			t.hashes = append(t.hashes, hash(k.SHA256))
-			d.byKey[hash(k.SHA256)] = holder{t, k.Until}
-		}
-		d.byName[name] = t
+		d.enter(name, r)
 	}
 	return Change{Name: name, Gone: old != nil && (r == nil || r.ID != old.ID)}
 }

@@ -90,14 +90,7 @@ func (d *Directory) Delete(ctx context.Context, t *Tenant) *jobs.Error {
 
 // Suspend stops t's work, or that of one of its users, in place of any earlier suspension.
 func (d *Directory) Suspend(ctx context.Context, t *Tenant, user string, s Suspension) *jobs.Error {
-	value, _ := json.Marshal(s) // holds only text
-	var expiry []jetstream.PublishOpt
-	if s.Until != 0 {
-		expiry = append(expiry, jetstream.WithMsgTTL(max(0, time.Until(s.Until.Time()))+time.Minute))
-	}
-	// The bucket's own Put cannot give an entry a life.
-	_, err := d.js.Publish(ctx, "$KV."+bucketName+"."+party{t.ID, user}.key(), value, expiry...)
-	return d.settle(ctx, err)
+	return put(ctx, d, party{t.ID, user}.key(), s, s.Until)
 }
 
 // Resume lifts the suspension of t, or of one of its users.
@@ -117,6 +110,8 @@ func (d *Directory) update(ctx context.Context, t *Tenant, edit func(*record)) *
 }
 
 func (d *Directory) validate(settings config.Tenant) *jobs.Error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
 	if err := config.ValidateTenant(settings, d.cfg); err != nil {
 		return jobs.Errorf(jobs.CodeInvalidRequest, "%s", strings.ReplaceAll(err.Error(), "\n", ". "))
 	}
@@ -132,7 +127,7 @@ func (d *Directory) settle(ctx context.Context, err error) *jobs.Error {
 		err = d.Sync(ctx)
 	}
 	if err != nil {
-		return jobs.Errorf(jobs.CodeUnavailable, "NATS did not answer (%v); look at the tenant before trying again", err)
+		return jobs.Errorf(jobs.CodeUnavailable, "NATS did not answer (%v); look at what it has stored before trying again", err)
 	}
 	return nil
 }

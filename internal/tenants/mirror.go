@@ -3,7 +3,6 @@ package tenants
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/jobs"
 )
 
@@ -31,6 +31,13 @@ const (
 	lagPatience = 500 * time.Millisecond
 	syncTimeout = 10 * time.Second
 )
+
+var errUnknownFormat = errors.New("its format is unknown")
+
+// stored is anything that the bucket holds.
+type stored interface {
+	record | Suspension | control.Pause | control.Drill | control.Tally
+}
 
 // record is a tenant as it is stored.
 type record struct {
@@ -48,9 +55,8 @@ type storedKey struct {
 	Until  jobs.Time `json:"until,omitzero"`
 }
 
-// key holds a user's name as text, whatever its characters.
 func (p party) key() string {
-	return suspensionPrefix + base64.RawURLEncoding.EncodeToString([]byte(p.tenantID+"/"+p.user))
+	return keyOf(suspensionPrefix, p.tenantID+"/"+p.user)
 }
 
 // mirror is the directory's tie to its bucket.
@@ -188,21 +194,20 @@ func (d *Directory) apply(entry jetstream.KeyValueEntry) error {
 		d.tell(d.setTenant(name, r))
 		return nil
 	}
-	encoded, ok := strings.CutPrefix(entry.Key(), suspensionPrefix)
-	who, err := base64.RawURLEncoding.DecodeString(encoded)
-	if !ok || err != nil {
-		return errors.New("its format is unknown")
-	}
+	return d.applyNamed(entry)
+}
+
+func (d *Directory) applySuspension(who string, entry jetstream.KeyValueEntry) error {
 	s, err := decode[Suspension](entry)
 	if err == nil {
-		id, user, _ := strings.Cut(string(who), "/")
+		id, user, _ := strings.Cut(who, "/")
 		d.tell(d.setSuspension(party{id, user}, s))
 	}
 	return err
 }
 
 // decode gives nil for an entry that marks a deletion.
-func decode[T record | Suspension](entry jetstream.KeyValueEntry) (*T, error) {
+func decode[T stored](entry jetstream.KeyValueEntry) (*T, error) {
 	if entry.Operation() != jetstream.KeyValuePut {
 		return nil, nil
 	}

@@ -1,0 +1,54 @@
+package priority
+
+import (
+	"math"
+	"time"
+)
+
+// SetShut shuts a route or opens it again. The items of a shut route keep their places, are not offered,
+// and count as ahead of no other route's. It takes time by the number of lanes, not of items.
+func (q *Queue[T]) SetShut(route string, shut bool) {
+	r := q.route(route)
+	if r.shut == shut {
+		return
+	}
+	r.shut = shut
+	sign := 1.0
+	if shut {
+		sign = -1
+	}
+	for _, p := range q.parties {
+		for _, a := range p.accounts {
+			for _, lane := range a.branches {
+				if lane.route == r && !lane.ready.empty() {
+					q.adjust(a, lane.ready.sumBefore(key{turn: math.MaxInt64}).times(sign))
+					lane.relink()
+				}
+			}
+		}
+	}
+}
+
+// WakeAll ends every hold on a tier, tenant or user, and those on the items that wakes chooses.
+func (q *Queue[T]) WakeAll(now time.Time, wakes func(*Item[T]) bool) {
+	for _, r := range q.routes {
+		for tier := range r.tiers {
+			r.tiers[tier].held = false
+		}
+	}
+	for _, p := range q.parties {
+		q.wake(p)
+	}
+	for it := range q.snoozed {
+		if wakes(it) {
+			q.Return(now, it, time.Time{})
+		}
+	}
+}
+
+// weigh adds an item's work, or with a sign of -1 takes it away, unless its route is shut.
+func (q *Queue[T]) weigh(it *Item[T], sign float64) {
+	if !it.lane.route.shut {
+		q.adjust(it.lane.account, it.amount().times(sign))
+	}
+}
