@@ -105,6 +105,8 @@ func (c checker) checkServices(role Role) {
 	nats, redis := c.config.NATS, c.config.Redis
 	if _, err := parseListen(c.config.Listen); err != nil {
 		c.add(top("listen"), "%v", err)
+	} else if err := c.config.CheckListen(c.config.Listen); err != nil && role == RoleCheck {
+		c.add(top("listen"), "%v", err) // a server looks later, at the address that --listen may give
 	}
 	if role == RoleDispatcher && !redis.URL.IsSet() {
 		c.add(top("redis", "url"), "a dispatcher needs it; set it to a server such as redis://127.0.0.1:6379/0, or run weir serve")

@@ -57,6 +57,8 @@ type Origin struct {
 	Role    Role
 	File    string // empty when there is none
 	Version string // the start of a hash of the file's text
+	// Unchecked lists the references that RoleCheck did without.
+	Unchecked []string
 
 	keys      int // how many the file has
 	sources   *sources

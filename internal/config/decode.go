@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"iter"
 	"reflect"
 	"regexp"
@@ -16,7 +17,9 @@ type decoder struct {
 	*report
 	expander
 	role     Role
-	skipping bool // inside a key that this role does not need
+	skipping bool     // inside a key that this role does not need
+	lenient  bool     // inside a key that RoleCheck can do without
+	absent   []string // the references that it has done without
 }
 
 // field is a struct field that has a key.
@@ -125,7 +128,14 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value, at *path) {
 }
 
 func (d *decoder) decodeField(n *node, f field, at *path) {
-	if _, ok := f.tag.Lookup("roles"); !ok || d.skipping || tagHas(f.tag, "roles", string(d.role)) {
+	_, restricted := f.tag.Lookup("roles")
+	if d.role == RoleCheck {
+		d.lenient = restricted || f.tag.Get("url") != "" || f.value.Type() == reflect.TypeFor[Secret]()
+		d.decode(n, f.value, at)
+		d.lenient = false
+		return
+	}
+	if !restricted || d.skipping || tagHas(f.tag, "roles", string(d.role)) {
 		d.decode(n, f.value, at)
 		return
 	}
@@ -158,8 +168,32 @@ func (d *decoder) unknownKey(e entry, known []string, at *path) {
 	}
 }
 
+// otherReference is how shells, Kubernetes, Windows, templates and LiteLLM name a variable.
+var otherReference = regexp.MustCompile(`^(\$[A-Za-z_]\w*|\$\(\w+\)|\$env:\w+|%\w+%|\{\{.*\}\}|os\.environ/\w+)$`)
+
+// doWithout notes the references in text that lead nowhere. It reports false if one is not well formed.
+func (d *decoder) doWithout(text string) bool {
+	for _, ref := range reference.FindAllString(text, -1) {
+		switch _, err := d.resolve(ref); {
+		case errors.Is(err, errNoReference):
+			return false
+		case err != nil && !slices.Contains(d.absent, ref):
+			d.absent = append(d.absent, ref)
+		}
+	}
+	return true
+}
+
 func (d *decoder) decodeScalar(written string, v reflect.Value, at *path) {
+	if v.Type() == reflect.TypeFor[Secret]() && otherReference.MatchString(written) {
+		d.add(at, `looks like the name of a variable, and would be taken as the secret itself; write "${NAME}", with the braces`)
+		return
+	}
 	text, err := d.expand(written)
+	if err != nil && d.lenient && d.doWithout(written) {
+		d.silenced[at.text] = true
+		return
+	}
 	if err != nil {
 		d.add(at, "%v", err)
 		return

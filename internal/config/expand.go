@@ -16,6 +16,8 @@ import (
 var (
 	reference    = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+	errNoReference = errors.New("${ starts no reference here; write ${NAME} or ${file:PATH}, or $${ for a literal ${")
 )
 
 // expander fills in ${NAME} and ${file:PATH}.
@@ -55,7 +57,7 @@ func (e *expander) resolve(ref string) (string, error) {
 		return e.readValue(file)
 	}
 	if !closed || !variableName.MatchString(name) {
-		return "", errors.New("${ starts no reference here; write ${NAME} or ${file:PATH}, or $${ for a literal ${")
+		return "", errNoReference
 	}
 	value, ok := e.lookupEnv(name)
 	if !ok {

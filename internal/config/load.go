@@ -20,6 +20,7 @@ const (
 	RoleWorker     Role = "worker"     // gets no tenant keys, admin key or redis.url; needs nats.url
 	RoleRun        Role = "run"        // gets provider secrets and redis.url: no tenants, listen or NATS
 	RoleEstimate   Role = "estimate"   // reads limits and prices, and gets no secrets
+	RoleCheck      Role = "check"      // gets every value, and does without a secret or address whose variable or file is absent
 )
 
 // Load reads the config file at path. If there is none and the user did not
@@ -67,6 +68,6 @@ func parse(name string, data []byte, role Role, lookupEnv func(string) (string, 
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	c.Origin = Origin{Role: role, File: name, Version: fmt.Sprintf("%.6x", sha256.Sum256(data)), keys: len(r.origins), sources: files, lookupEnv: lookupEnv}
+	c.Origin = Origin{Role: role, File: name, Version: fmt.Sprintf("%.6x", sha256.Sum256(data)), Unchecked: d.absent, keys: len(r.origins), sources: files, lookupEnv: lookupEnv}
 	return c, nil
 }

@@ -156,7 +156,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"trailing tabs":    strings.ReplaceAll(text, "\n", "\t\n"),
 		"JSON":             `{"providers":{"openai":{"type":"openai","keys":[{"secret":"sk-hush-1"}]}},"models":{"gpt":{"provider":"openai"}}}`,
 	} {
-		t.Run(name, func(t *testing.T) { same(t, mustParse(t, saved, RoleServer), want) })
+		t.Run(name, func(t *testing.T) {
+			got := mustParse(t, saved, RoleServer)
+			got.Origin, want.Origin = Origin{}, Origin{}
+			same(t, got, want)
+		})
 	}
 }
 

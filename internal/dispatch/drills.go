@@ -12,7 +12,7 @@ import (
 func (t *term) keepTallies(ctx context.Context) error {
 	for pause(ctx, fleet.Pulse/2) {
 		var tallies map[string]control.Tally
-		t.read(func(now time.Time) { tallies = t.sched.Tallies(now) })
+		t.read(func(now time.Time) { tallies = t.sched.DrillTallies(now) })
 		for model, tally := range tallies {
 			if !t.lease.valid() {
 				break

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
+	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/jobs"
 )
 
@@ -79,14 +80,24 @@ func (s *Scheduler) before(d *drill) (period control.Period) {
 	return period
 }
 
-// Tallies gives, by model, the count of each drill that is not stored as final.
-func (s *Scheduler) Tallies(now time.Time) map[string]control.Tally {
+// DrillTallies gives, by model, the count of each drill that is not stored as final.
+func (s *Scheduler) DrillTallies(now time.Time) map[string]control.Tally {
 	tallies := map[string]control.Tally{}
 	for model, d := range s.drills {
 		d.tally.Final = !d.Runs(now)
 		tallies[model] = d.tally.Clone()
 	}
 	return tallies
+}
+
+func (s *Scheduler) showDrills(now time.Time) []status.Drill {
+	shown := []status.Drill{}
+	for _, r := range s.tenants.Controls().Reports(now) {
+		if r.State == control.Running {
+			shown = append(shown, status.Drill{Model: r.Model, Since: r.Started, Until: r.Ends})
+		}
+	}
+	return shown
 }
 
 // injects reports whether an attempt on m is to be failed, and counts it.

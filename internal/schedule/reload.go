@@ -84,7 +84,7 @@ func (s *Scheduler) workerFor(now time.Time, m *model, freest *worker) *worker {
 	}
 	maps.DeleteFunc(m.shunned, func(_ *worker, until time.Time) bool { return until.Before(now) })
 	best, most := freest, 0
-	for _, w := range s.workers {
+	for _, w := range s.crew {
 		if free := w.slots - len(w.attempts); w.enrolled && free > most && m.shunned[w].IsZero() {
 			best, most = w, free
 		}
