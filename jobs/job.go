@@ -65,6 +65,7 @@ type Wait struct {
 	// Blocked is set while no amount of quota would start the job, so that the seconds are only the
 	// time to the next probe.
 	Blocked Blockage `json:"blocked,omitempty"`
+	Reason  string   `json:"reason,omitempty"` // says more of Paused and RouteRemoved
 }
 
 // Expected is ExpectedSeconds as a duration.
@@ -75,8 +76,10 @@ func (w Wait) Expected() time.Duration {
 // Blockage is why no model of a route can be called.
 type Blockage string
 
-// The first two need a person; the others pass by themselves.
+// The first four need a person; the others pass by themselves.
 const (
+	Paused          Blockage = "paused"
+	RouteRemoved    Blockage = "route_removed"
 	CreditExhausted Blockage = "credit_exhausted"
 	KeyRefused      Blockage = "key_refused"
 	ProviderDown    Blockage = "provider_down"

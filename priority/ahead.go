@@ -34,7 +34,7 @@ func (q *Queue[T]) Ahead(now time.Time, it *Item[T]) Ahead {
 	}
 	user := it.lane.account.owner
 	return q.ahead(now, &query[T]{
-		group: it.lane.route.group, tier: it.lane.tier, tenant: user.tenant, user: user,
+		route: it.lane.route, group: it.lane.route.group, tier: it.lane.tier, tenant: user.tenant, user: user,
 		weight: it.lane.account.parent.weight, turn: it.turn, tokens: it.tokens(),
 	})
 }
@@ -43,13 +43,14 @@ func (q *Queue[T]) Ahead(now time.Time, it *Item[T]) Ahead {
 func (q *Queue[T]) AheadOf(now time.Time, lane Lane, load budget.Load) Ahead {
 	tenant, user := q.lookup(lane.Tenant, lane.User)
 	return q.ahead(now, &query[T]{
-		group: q.route(lane.Route).group, tier: lane.Tier, tenant: tenant, user: user,
+		route: q.route(lane.Route), group: q.route(lane.Route).group, tier: lane.Tier, tenant: tenant, user: user,
 		weight: q.weight(lane.Tenant), turn: math.MaxInt64, tokens: tokensOf(&load, 1),
 	})
 }
 
 // query describes an item, queued or not. Its tenant and user are nil if they have nothing queued.
 type query[T any] struct {
+	route        *route[T]
 	group        *group[T]
 	tier         Tier
 	tenant, user *party[T]
@@ -92,7 +93,9 @@ func (q *Queue[T]) ahead(now time.Time, x *query[T]) Ahead {
 	var userStart key
 	if user != nil {
 		for _, lane := range user.branches {
-			ofUser = ofUser.plus(lane.ready.sumBefore(key{turn: x.turn}))
+			if !lane.route.shut || lane.route == x.route {
+				ofUser = ofUser.plus(lane.ready.sumBefore(key{turn: x.turn}))
+			}
 		}
 	}
 	if tenant != nil {

@@ -32,7 +32,7 @@ func (b *branch[T]) branchOf(a *account[T]) *branch[T] {
 // relink enters b and its ancestors in their heaps or takes them out, by whether they have an item to offer.
 func (b *branch[T]) relink() {
 	for ; b.parent != nil; b = b.parent {
-		offers := !b.account.owner.asleep && (len(b.children) > 0 || !b.ready.empty())
+		offers := !b.account.owner.asleep && !b.route.shut && (len(b.children) > 0 || !b.ready.empty())
 		if offers == (b.slot > 0) {
 			return
 		}
@@ -78,13 +78,13 @@ func (q *Queue[T]) detach(lane *branch[T]) {
 func (q *Queue[T]) enter(it *Item[T]) {
 	it.state = ready
 	it.lane.ready.insert(it)
-	q.adjust(it.lane.account, it.amount())
+	q.weigh(it, 1)
 	it.lane.relink()
 }
 
 // leave undoes enter.
 func (q *Queue[T]) leave(it *Item[T]) {
 	it.lane.ready.remove(it)
-	q.adjust(it.lane.account, it.amount().times(-1))
+	q.weigh(it, -1)
 	it.lane.relink()
 }

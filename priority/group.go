@@ -12,6 +12,7 @@ type route[T any] struct {
 	name   string
 	group  *group[T]
 	count  int
+	shut   bool
 	heldIn int64 // the last round in which it was held
 	tiers  [Tiers]routeTier[T]
 }
@@ -35,7 +36,7 @@ type group[T any] struct {
 }
 
 // SetGroup puts a route in a group of routes that share a quota. By default a route is in the group
-// of its own name. Call it before the route's first Push.
+// of its own name. Call it only while the route has no item queued; it opens a shut route.
 func (q *Queue[T]) SetGroup(routeName, groupName string) {
 	q.routes[routeName] = newRoute(routeName, q.group(groupName))
 }

@@ -32,6 +32,7 @@ func Weir() int {
 		serverCommand("serve", "Run everything in one process", config.RoleServer),
 		runCommand(), demoCommand(), simCommand(), tenantsCommand(), webhooksCommand(),
 	)
+	root.AddCommand(pauseCommand(), resumeCommand(), drillCommand(), checkCommand())
 	return execute(root)
 }
 

@@ -21,9 +21,7 @@ func (t *term) announceSteps(ctx context.Context) error {
 	var told, engaged map[string]degrade.Steps
 	var retold time.Time
 	for pause(ctx, stepsPause) {
-		if t.read(func(now time.Time) { engaged = t.sched.Engaged(now) }); len(engaged) == 0 {
-			return nil // no route has steps
-		}
+		t.read(func(now time.Time) { engaged = t.sched.Engaged(now) })
 		due := time.Since(retold) >= retell
 		if due {
 			retold = time.Now()

@@ -81,7 +81,7 @@ func (t *term) lead() error {
 	if err := t.recover(t.life, &listeners); err != nil {
 		return err
 	}
-	for _, loop := range []func(context.Context) error{t.admit, t.intake, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse, t.announceWaits, t.announceSteps, t.watchGauges, t.tick} {
+	for _, loop := range []func(context.Context) error{t.admit, t.intake, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse, t.announceWaits, t.announceSteps, t.watchGauges, t.keepTallies, t.tick} {
 		t.group.Go(func() error { return loop(t.life) })
 	}
 	for tier := range priority.Tier(priority.Tiers) {

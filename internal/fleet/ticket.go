@@ -40,6 +40,10 @@ type Ticket struct {
 	Clock time.Duration `cbor:"12,keyasint"`
 	// Steps are those that the attempt takes. With Feature, Spec has the measure of the trimmed request.
 	Steps degrade.Steps `cbor:"13,keyasint,omitempty"`
+	// Provider and Account say whose quota is reserved, for a process whose config differs; see KeyIn.
+	Provider string `cbor:"20,keyasint,omitempty"`
+	Account  string `cbor:"21,keyasint,omitempty"`
+	Drill    bool   `cbor:"22,keyasint,omitempty"` // fail it as the provider would, without a call
 
 	Admitted jobs.Time     `cbor:"30,keyasint,omitempty"`
 	Earlier  jobs.Timeline `cbor:"31,keyasint,omitempty"` // for the worker to store with the result

@@ -221,7 +221,7 @@ func (a *api) resume(x exchange) *jobs.Error {
 }
 
 // readAdmin reads a body, which may be empty, as a patch to the JSON in base.
-func readAdmin[T config.Tenant | Rotation | Sanction](x exchange, base []byte) (value T, _ *jobs.Error) {
+func readAdmin[T config.Tenant | Rotation | Sanction | PauseOrder | DrillOrder](x exchange, base []byte) (value T, _ *jobs.Error) {
 	data, refusal := x.body(maxAdminBody)
 	if refusal != nil {
 		if refusal.Code == jobs.CodeTooLarge {
@@ -238,7 +238,7 @@ func readAdmin[T config.Tenant | Rotation | Sanction](x exchange, base []byte) (
 	dec := json.NewDecoder(bytes.NewReader(mergePatch(base, data, 2)))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&value); err != nil {
-		return value, jobs.Errorf(jobs.CodeInvalidRequest, "the body cannot be read: %.200s; docs/tenants.md lists its fields", strings.TrimPrefix(err.Error(), "json: "))
+		return value, jobs.Errorf(jobs.CodeInvalidRequest, "the body cannot be read: %.200s; docs/tenants.md and docs/control.md list the fields", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return value, nil
 }

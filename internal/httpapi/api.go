@@ -61,6 +61,7 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 	a.addBatches(mux)
 	a.addAdmin(mux)
 	a.addMetrics(mux)
+	a.addControl(mux)
 	if links != nil {
 		mux.Handle(pages.Pattern, pages.Handler(links, f.Whole))
 	}

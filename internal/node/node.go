@@ -47,6 +47,7 @@ type Node struct {
 	draining  atomic.Bool
 	closers   []func() // run last to first
 	once      sync.Once
+	reloader  Reloader
 }
 
 // Start brings a node up. It waits for an outside NATS until ctx ends.
@@ -93,6 +94,9 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		return err
 	}
 	n.onClose(directory.Close)
+	if err := n.startReloader(directory, opt.Log); err != nil {
+		return err
+	}
 	if opt.Work && !cfg.Notify.Off {
 		if err := n.startOutbox(opt, store, directory); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (s *Scheduler) Plan(now time.Time) (*budget.Batch, time.Time) {
 		return nil, time.Time{}
 	}
 	var next time.Time
-	review := s.reviewSteps(now)
+	review := sooner(s.reviewControls(now), s.reviewSteps(now))
 	if !s.storeAway {
 		s.round, s.offers = s.round+1, 0
 		next = s.queue.Admit(now, func(it *priority.Item[*Entry], due bool) priority.Verdict {
@@ -87,13 +87,18 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 		s.end(e, jobs.Expired, s.tooLate(now, e))
 		return priority.Drop()
 	}
+	if s.gates.tenants[e.Spec.Tenant] {
+		return priority.HoldTenant(time.Time{})
+	}
 	w := s.freestWorker()
 	if w == nil {
 		s.noteNoSlot(now)
 		return priority.Stop()
 	}
-	if w = s.workerFor(e, w); w == nil {
-		return priority.HoldItem(now.Add(recheck))
+	if e.suspected() {
+		if w = s.quarantine(e); w == nil {
+			return priority.HoldItem(now.Add(recheck))
+		}
 	}
 	a, verdict, refusal := s.place(now, e, due)
 	if refusal != nil {
@@ -108,6 +113,9 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 		a.model.retries.Spend(now)
 	} else {
 		a.model.retries.Record(now)
+	}
+	if !e.suspected() {
+		w = s.workerFor(now, a.model, w)
 	}
 	s.begin(now, a, w)
 	s.planned = append(s.planned, a)
@@ -158,6 +166,7 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 		StandIn: a.model != a.route.home.models[0], Steps: a.steps(), Attempt: h.calls, Started: h.started,
 		Reservation: a.reservation.Token(), Clock: a.worker.clock, Admitted: h.latest, Earlier: h.timeline,
 	}
+	ticket.Provider, ticket.Account, ticket.Drill = a.model.Provider, a.key.account, s.injects(now, a.model)
 	if e.caller != nil {
 		ticket.Front, ticket.Body = e.caller.front, e.caller.body
 	} else {

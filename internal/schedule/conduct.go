@@ -51,6 +51,7 @@ const backlog = 100
 func (s *Scheduler) witness(now time.Time, e *Entry, refusal *jobs.Error) {
 	if refusal != nil {
 		s.conduct.refused = now
+		s.countFailure(e, refusal)
 	}
 	overLimit := refusal != nil && refusal.Status == http.StatusTooManyRequests && e.caller != nil
 	own := s.room.byTenant[e.Spec.Tenant]

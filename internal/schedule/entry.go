@@ -177,6 +177,7 @@ func (s *Scheduler) end(e *Entry, status jobs.Status, err *jobs.Error) {
 		return
 	}
 	s.judge(e, err)
+	s.countFailure(e, err)
 	s.room.unseat(e)
 	if e.caller == nil {
 		result := Ending{State: e.state(), Status: status, Err: err}

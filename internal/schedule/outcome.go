@@ -33,6 +33,7 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 	}
 	a.route.relief.record(now, e, o)
 	s.noteOutcome(now, a, o)
+	s.countAnswer(now, a, o)
 	if !s.close(now, a, chargeFor(o), o) {
 		return
 	}
@@ -47,6 +48,7 @@ func (s *Scheduler) onOutcome(now time.Time, a *attempt, o *fleet.Outcome) {
 		s.requeue(now, e, time.Time{}) // its worker was stopped before it could finish
 	case o.Declined:
 		e.past.calls--
+		a.model.shun(now, a.worker)
 		s.requeue(now, e, now.Add(recheck))
 	default:
 		a.remember(now, o)

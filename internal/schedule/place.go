@@ -156,7 +156,7 @@ func daily(k budget.Kind) bool { return k == budget.RPD || k == budget.TPD || k 
 // Until insist, the entry would rather wait for the first than use another.
 func (h *search) accountsFor(m *model) (accounts []*account, insist time.Time) {
 	e, now := h.entry, h.now
-	if pinned := h.ofPrevious(&e.Spec); pinned.account != nil {
+	if pinned := h.ofPrevious(&e.Spec); pinned.account != nil && m.accountOf(pinned.account.keys[0]) != nil {
 		return slices.DeleteFunc([]*account{m.accountOf(pinned.account.keys[0])}, e.past.barsAccount), insist
 	}
 	if len(m.accounts) == 1 && e.past == nil {

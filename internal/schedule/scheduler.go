@@ -40,6 +40,8 @@ type Scheduler struct {
 	conduct   conduct
 	overflow  overflow
 	traffic   traffic
+	gates     gates
+	drills    map[string]*drill // by model
 
 	workers    map[string]*worker
 	crew       []*worker // the same, in the order they joined

@@ -21,7 +21,7 @@ func (s *Scheduler) Snapshot(now, since time.Time) *status.Snapshot {
 	v := s.survey(now)
 	snap := &status.Snapshot{
 		At: jobs.At(now), RecentSeconds: math.Round(10*max(1, min(now.Sub(since), now.Sub(windowStart(now))).Seconds())) / 10,
-		Binding: []status.Binding{}, Quotas: []status.Quota{}, Pauses: []status.Pause{}, Drills: []status.Drill{},
+		Binding: []status.Binding{}, Quotas: []status.Quota{}, Pauses: s.tenants.Controls().Pauses(now), Drills: s.showDrills(now),
 		Queue:  status.Queue{Waiting: v.waiting(), Tiers: v.tiers[:], Bounds: s.showBounds()},
 		Routes: s.showRoutes(now, v), Breakers: s.showBreakers(now), Workers: s.showWorkers(),
 		Reservations: s.ledger.Held(), BudgetStore: status.BudgetStore{Away: s.storeAway}, Leader: status.Leader{Since: jobs.At(since)},
@@ -122,7 +122,7 @@ func (s *Scheduler) showTenants(now time.Time, v *survey, snap *status.Snapshot)
 		if limits := t.Terms.Limits; limits != (budget.Limits{}) {
 			shown.Quotas = showQuota(now, s.ledger.Quota(budget.Tenant, t.ID, limits, 0))
 		}
-		held := shown.Suspended
+		held := shown.Suspended || s.gates.tenants[t.Name]
 		if u := s.traffic.tenants[t.ID]; u != nil {
 			shown.Recent = sumOf(now, &u.counts)
 			shown.Today, shown.Month = u.tally.At(now)

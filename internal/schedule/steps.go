@@ -30,7 +30,8 @@ func (s *Scheduler) loadSteps(r *route) []*route {
 	if r.Degrade == (degrade.Policy{}) {
 		return nil
 	}
-	r.relief, s.overflow.routes = &relief{}, append(s.overflow.routes, r)
+	r.relief, s.overflow.routes = cmp.Or(r.relief, &relief{}), append(s.overflow.routes, r)
+	r.relief.detours = nil
 	if r.Degrade.Model == nil {
 		return nil
 	}
@@ -39,10 +40,10 @@ func (s *Scheduler) loadSteps(r *route) []*route {
 		smaller = append(smaller, s.model(name))
 	}
 	for i := range smaller {
-		detour := &route{
-			Route: config.Route{Name: r.Name, MaxCostRatio: r.MaxCostRatio}, home: r,
-			lane: r.Name + "\x00" + strconv.Itoa(i), models: slices.Concat(smaller[i:], smaller[:i], r.models),
-		}
+		lane := r.Name + "\x00" + strconv.Itoa(i)
+		detour := cmp.Or(s.detours[lane], &route{home: r, lane: lane})
+		detour.Route, detour.orphaned = config.Route{Name: r.Name, MaxCostRatio: r.MaxCostRatio}, false
+		detour.models = slices.Concat(smaller[i:], smaller[:i], r.models)
 		s.detours[detour.lane], r.relief.detours = detour, append(r.relief.detours, detour)
 	}
 	return r.relief.detours
@@ -91,7 +92,7 @@ func (a *attempt) steps() (steps degrade.Steps) {
 	if a.route != a.route.home && !slices.Contains(a.route.home.models, a.model) {
 		steps = degrade.Model
 	}
-	if a.entry.trimmed {
+	if a.entry.trimmed && a.entry.Spec.Created > a.route.home.retrimmed {
 		steps |= degrade.Feature
 	}
 	return steps
@@ -124,6 +125,9 @@ func (s *Scheduler) welcome(now time.Time, e *Entry) *jobs.Error {
 // nil for new work. A step that takes e out of the queue comes back as a refusal, for whoever ends e to
 // turn into a job or a canned answer.
 func (s *Scheduler) relieve(now time.Time, e *Entry, r *route, allowed degrade.Steps, ahead *priority.Ahead) *jobs.Error {
+	if s.gate(now, e.Spec.Tenant, r).blocked != "" {
+		allowed &= degrade.Async // the operator wants it to wait
+	}
 	line, p := s.lineOf(now, e.on(r), ahead, allowed)
 	signals := degrade.Signals{Line: line, AsyncAfter: e.Spec.AsyncAfter}
 	if ahead != nil {

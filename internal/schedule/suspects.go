@@ -15,11 +15,11 @@ func company(lost int) int {
 	return 0
 }
 
-// workerFor gives freest, unless the entry is suspected of killing workers. It is then nil while none will do.
-func (s *Scheduler) workerFor(e *Entry, freest *worker) *worker {
-	if e.past == nil || company(e.past.lost) == 0 {
-		return freest
-	}
+// suspected reports whether the entry may be what kills workers.
+func (e *Entry) suspected() bool { return e.past != nil && company(e.past.lost) > 0 }
+
+// quarantine gives a worker for a suspected entry, or nil while none will do.
+func (s *Scheduler) quarantine(e *Entry) *worker {
 	var best *worker
 	for _, w := range s.workers {
 		if w.enrolled && len(w.attempts) < w.slots && (best == nil || w.id < best.id) && w.hasRoomFor(e.past.lost) {
@@ -33,8 +33,8 @@ func (s *Scheduler) workerFor(e *Entry, freest *worker) *worker {
 func (w *worker) hasRoomFor(lost int) bool {
 	room, suspects := company(lost), 0
 	for a := range w.attempts {
-		if h := a.entry.past; h != nil && company(h.lost) > 0 {
-			room, suspects = min(room, company(h.lost)), suspects+1
+		if a.entry.suspected() {
+			room, suspects = min(room, company(a.entry.past.lost)), suspects+1
 		}
 	}
 	return suspects < room

@@ -18,6 +18,7 @@ type prospect struct {
 	scope         budget.Scope
 	kind          budget.Kind
 	blocked       jobs.Blockage
+	reason        string // for blocked, where an operator is the cause
 }
 
 func (p *prospect) consider(other prospect) {
@@ -30,7 +31,7 @@ func (p *prospect) consider(other prospect) {
 
 func (p prospect) wait() *jobs.Wait {
 	round := func(d time.Duration) float64 { return math.Round(d.Seconds()*100) / 100 }
-	w := &jobs.Wait{ExpectedSeconds: round(p.expected), AtMostSeconds: round(max(p.p95, p.expected)), Position: p.position, Blocked: p.blocked}
+	w := &jobs.Wait{ExpectedSeconds: round(p.expected), AtMostSeconds: round(max(p.p95, p.expected)), Position: p.position, Blocked: p.blocked, Reason: p.reason}
 	if p.kind != "" {
 		w.Limit = p.owner + " " + string(p.kind)
 	}
@@ -99,7 +100,7 @@ func (o *outlook) overall() prospect {
 		p.blocked = jobs.NoWorkers
 	}
 	p.position = o.ahead.Position
-	return p
+	return p.behind(o.gate(o.now, o.entry.Spec.Tenant, r))
 }
 
 // quotaScopes are in the order of quotas.

@@ -81,7 +81,9 @@ func (s *Scheduler) tooLate(now time.Time, e *Entry) *jobs.Error {
 // waitTooLong has a message that completes a sentence ending in "for".
 func (s *Scheduler) waitTooLong(now time.Time, e *Entry, p prospect) *jobs.Error {
 	wait, cause, remedy := p.wait(), "want of a free worker", "raise max_wait_seconds"
-	if wait.Blocked != "" {
+	if wait.Reason != "" {
+		cause = "the reason that " + wait.Reason
+	} else if wait.Blocked != "" {
 		cause = "the reason " + string(wait.Blocked)
 	} else if wait.Limit != "" {
 		cause = "the limit " + wait.Limit

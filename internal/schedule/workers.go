@@ -139,8 +139,12 @@ func (s *Scheduler) onHeartbeat(now time.Time, w *worker, beat *fleet.Heartbeat)
 // onResume adopts an attempt that an earlier leader admitted.
 func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	r, m := s.route(t.Spec.Route), s.model(t.Model)
-	if s.attempts[t.ID] != nil || r == nil || m == nil || t.Key >= len(m.provider.keys) {
+	if s.attempts[t.ID] != nil || r == nil || m == nil {
 		return // under a changed config it runs unwatched, and its result still counts
+	}
+	index, ok := t.KeyIn(m.provider.Provider)
+	if !ok {
+		return
 	}
 	e := s.entries.find(name{t.Spec.Tenant, t.Spec.ID, t.Front != ""})
 	if e == nil && t.Front != "" {
@@ -155,7 +159,7 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 	} else {
 		e = &Entry{Spec: s.shapes.brief(&t.Spec), phase: gone} // it has ended or runs elsewhere, but its charge is still due
 	}
-	k := m.provider.keys[t.Key]
+	k := m.provider.keys[index]
 	a := &attempt{id: t.ID, entry: e, route: r, model: m, account: m.accountOf(k), key: k, worker: w, issued: now}
 	ticketed := s.shapes.brief(&t.Spec)
 	q := s.quotasOf(&ticketed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -37,6 +38,10 @@ type attempt struct {
 func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	w, t := a.worker, a.ticket
 	outcome := fleet.Outcome{Ticket: t.ID}
+	if t.Drill {
+		outcome.Result.Failure = &providers.Failure{Class: providers.Overloaded, Status: http.StatusServiceUnavailable, Message: "a drill is failing model " + t.Model + " on purpose"}
+		return outcome
+	}
 	target, err := a.target()
 	var body jobs.Body
 	if err == nil {
@@ -98,14 +103,15 @@ func (a *attempt) target() (providers.Target, error) {
 	cfg, t := a.worker.Config.Get(), a.ticket
 	model, ok := cfg.Model(t.Model)
 	provider := cfg.Providers[model.Provider]
-	if !ok || t.Key >= len(provider.Keys) {
-		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q or its key number %d; give every process the same config", t.Model, t.Key+1)
+	key, known := t.KeyIn(provider)
+	if !ok || !known {
+		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q on provider %q with account %q; give every process the same config", t.Model, t.Provider, t.Account)
 	}
 	a.model = model
 	a.watch = telemetry.Attempt{Ticket: t, Account: provider.Keys[t.Key].Account, Price: model.Price}
 	target := providers.Target{
 		Type: provider.Type, BaseURL: provider.BaseURL, APIVersion: provider.APIVersion,
-		Key: provider.Keys[t.Key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,
+		Key: provider.Keys[key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,
 	}
 	if t.StandIn {
 		target.Adapt, target.CheckSchema = &a.model.Adapt, true

@@ -140,14 +140,18 @@ func (c *Cluster) Dispatcher() *Process { return c.start(config.RoleDispatcher) 
 // Worker starts a worker.
 func (c *Cluster) Worker() *Process { return c.start(config.RoleWorker) }
 
-func (c *Cluster) start(role config.Role) *Process {
-	t := c.t
-	t.Helper()
-	yaml := c.YAML + fmt.Sprintf("\nnats: {url: %q}\n", c.NATS)
+func (c *Cluster) parse(yaml string, role config.Role) (*config.Config, error) {
+	yaml += fmt.Sprintf("\nnats: {url: %q}\n", c.NATS)
 	if c.Redis != "" {
 		yaml += fmt.Sprintf("redis: {url: %q}\n", c.Redis)
 	}
-	cfg, err := config.Parse("weir.yaml", []byte(yaml), role, os.LookupEnv)
+	return config.Parse("weir.yaml", []byte(yaml), role, os.LookupEnv)
+}
+
+func (c *Cluster) start(role config.Role) *Process {
+	t := c.t
+	t.Helper()
+	cfg, err := c.parse(c.YAML, role)
 	if err != nil {
 		t.Fatal(err)
 	}
