@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/sim"
+	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
 )
@@ -173,7 +176,7 @@ func inFlightAt(moments []time.Time, calls []sim.Request, storedAt map[string]ti
 func (d *deployment) holds(ctx context.Context) (int, error) {
 	client := redis.NewClient(&redis.Options{Addr: d.named(redisName)[0].address, MaxRetries: -1})
 	defer client.Close()
-	n, err := client.HLen(ctx, "weir:v1:{default}:holds").Result()
+	n, err := client.HLen(ctx, "weir:v1:{weir}:holds").Result()
 	return int(n), err
 }
 
@@ -189,11 +192,17 @@ func (d *deployment) awaitHold(ctx context.Context, patience time.Duration) erro
 
 // awaitRelease waits until the leader counts nothing as running and Redis holds nothing for any call.
 func (d *deployment) awaitRelease() (held int, err error) {
-	err = await(d.ctx, "all to be released", startTimeout/2, func() (err error) {
-		if held, err = d.holds(d.ctx); err != nil || held == 0 {
+	err = await(d.ctx, "all to be released", startTimeout/2, func() error {
+		holds, err := d.holds(d.ctx)
+		body, unread := d.request(d.ctx, http.MethodGet, d.address+"/admin/v1/status", nil)
+		var state status.Snapshot
+		if err := cmp.Or(err, unread, json.Unmarshal(body, &state)); err != nil {
 			return err
 		}
-		return fmt.Errorf("%d reservations are left in Redis", held)
+		if held = holds + state.Reservations + state.Capacity.Running; held > 0 {
+			return fmt.Errorf("%d reservations are left in Redis, and %d with %d slots at the leader", holds, state.Reservations, state.Capacity.Running)
+		}
+		return nil
 	})
 	return held, err
 }

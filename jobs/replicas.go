@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,9 +26,12 @@ var errNoLeader = errors.New("the stream has no leader that is up to date")
 // passing reports whether a failure may be over once the connection is back or a leader is elected.
 func passing(err error) bool {
 	const clusterNotAvailable, notLeader, streamOffline, tooManyRequests = 10008, 10009, 10118, 10167
+	codes := []int{clusterNotAvailable, notLeader, streamOffline, tooManyRequests}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		code := api.ErrorCode
-		return code == clusterNotAvailable || code == notLeader || code == streamOffline || code == tooManyRequests
+		return slices.Contains(codes, int(api.ErrorCode))
+	}
+	if api, ok := errors.AsType[*nats.APIError](err); ok { // object stores are listed through the library's older API
+		return slices.Contains(codes, int(api.ErrorCode))
 	}
 	for _, known := range []error{errNoLeader, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, jetstream.ErrNoStreamResponse, nats.ErrReconnectBufExceeded} {
 		if errors.Is(err, known) {
