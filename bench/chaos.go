@@ -130,7 +130,7 @@ func smallTrace() (t trace) {
 
 // produce submits the tasks within span, most quickly at first, so that the quota soon binds.
 func (d *deployment) produce(ctx context.Context, tasks []task, webhook string, span, patience time.Duration) error {
-	fronts, began := d.named(dispatcherName), time.Now()
+	fronts, began := slices.Concat(d.named(dispatcherName), d.named("serve")), time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(chaosProducers)
 	for i, t := range tasks {

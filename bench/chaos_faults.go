@@ -28,6 +28,10 @@ type fault struct {
 // faultKinds has an order in which even the first few make a varied run.
 func (d *deployment) faultKinds() []fault {
 	kill := func(ctx context.Context, p *process, t time.Duration) error { return p.crash(ctx, t) }
+	killWeir := func(ctx context.Context, p *process, t time.Duration) error {
+		p.kill()
+		return errors.Join(pause(ctx, t), d.restart(ctx, p))
+	}
 	freeze := func(ctx context.Context, p *process, t time.Duration) error { return p.freeze(ctx, t) }
 	links := func(others string, h harm) func(context.Context, *process, time.Duration) error {
 		return func(ctx context.Context, p *process, t time.Duration) error { return d.harmLinks(ctx, p, others, h, t) }
@@ -38,11 +42,11 @@ func (d *deployment) faultKinds() []fault {
 	silence, slow := toxic("timeout", `{}`), toxic("latency", `{"latency":150,"jitter":100}`)
 	return []fault{
 		{"kill -9", natsName, kill},
-		{"kill -9", workerName, kill},
+		{"kill -9", workerName, killWeir},
 		{"SIGSTOP", dispatcherName, freeze},
 		{"flush", redisName, flush},
 		{"cut links to NATS", workerName, links(natsName, sever)},
-		{"kill -9", dispatcherName, kill},
+		{"kill -9", dispatcherName, killWeir},
 		{"SIGSTOP", natsName, freeze},
 		{"SIGSTOP", workerName, freeze},
 		{"kill -9", redisName, kill},

@@ -89,7 +89,7 @@ func (s *site) write(name, text string) error {
 	return os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600)
 }
 
-func (s *site) binary(name string) string { return filepath.Join(s.bin, name) }
+func (s *site) binary(name string) string { return filepath.Join(s.programs, name) }
 
 // deploy starts Weir, with one NATS server and one dispatcher, and waits until it can run a job.
 func (s *site) deploy(h shape, u upstream) (*deployment, error) {

@@ -134,11 +134,29 @@ func (d *deployment) roll(ctx context.Context, processes []*process) error {
 
 // revive starts a process that has ended, and waits until it is ready.
 func (d *deployment) revive(ctx context.Context, p *process) error {
-	if err := p.start(); err != nil {
+	if err := d.restart(ctx, p); err != nil {
 		return err
 	}
 	return await(ctx, p.name+" to be ready", 2*startTimeout, func() error {
 		_, err := d.request(ctx, http.MethodGet, p.address+"/readyz", nil)
+		return err
+	})
+}
+
+// restart starts one of Weir's processes, and waits until it serves. One that finds NATS down for long
+// gives up, so in a fleet whose links can be harmed it is started again, as a supervisor would.
+func (d *deployment) restart(ctx context.Context, p *process) error {
+	p.starting.Store(d.links != nil)
+	defer p.starting.Store(false)
+	return await(ctx, p.name+" to start", 3*startTimeout, func() error {
+		select {
+		case <-p.exited:
+			if err := p.start(); err != nil {
+				return err
+			}
+		default:
+		}
+		_, err := d.request(ctx, http.MethodGet, p.address+"/healthz", nil)
 		return err
 	})
 }

@@ -45,6 +45,7 @@ func sections() []section {
 		{"takeover", (*bench).takeover},
 		{"rolling", (*bench).rolling},
 		{"scaling", (*bench).scaling},
+		{"upkeep", (*bench).upkeep},
 		{"chaos", (*bench).chaos},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
@@ -56,7 +57,7 @@ type options struct {
 	sections                []section
 	only                    *regexp.Regexp
 	list, long, keep        bool
-	bin, traceFile          string
+	bin, from, traceFile    string
 	rows, parallel, workers int
 	kills, simPort          int
 	jobs, faults            int
@@ -113,6 +114,10 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	f.BoolVar(&o.long, "long", false, "include the ten-minute quota scenarios, which -only can also name, and make long-call as long")
 	f.BoolVar(&o.keep, "keep", false, "keep the folder of configs, data and logs")
 	f.StringVar(&o.bin, "bin", "", "use weir, dispatcher and worker from `DIR` instead of building them")
+	f.Func("from", "include the upgrade scenarios, which start with an earlier release's binaries in `DIR`", func(dir string) (err error) {
+		o.from, err = filepath.Abs(dir)
+		return err
+	})
 	f.StringVar(&o.traceFile, "trace", "", "take request sizes from `FILE`, a CSV with ContextTokens and GeneratedTokens (default: seeded sizes)")
 	f.IntVar(&o.rows, "rows", 3000, "requests in a quota or crash scenario")
 	f.IntVar(&o.parallel, "parallel", 4, "quota, crash and takeover scenarios that run at once")

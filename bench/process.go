@@ -54,6 +54,7 @@ type site struct {
 	fail      context.CancelCauseFunc
 	deadline  *time.Timer
 	dir       string
+	programs  string // the folder of Weir's binaries
 	settings  string // YAML added to Weir's config
 	processes []*process
 	cleanups  []func()
@@ -65,7 +66,7 @@ func (b *bench) newSite(ctx context.Context, name string, limit time.Duration) (
 	if err != nil {
 		return nil, err
 	}
-	s := &site{bench: b, dir: dir}
+	s := &site{bench: b, dir: dir, programs: b.bin}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	s.deadline = time.AfterFunc(limit, func() { s.fail(fmt.Errorf("not finished after %v", limit)) })
 	return s, nil
@@ -96,9 +97,10 @@ type process struct {
 	address string // it has started once this accepts
 	argv    []string
 
-	cmd    *exec.Cmd
-	killed atomic.Bool
-	exited chan struct{}
+	cmd      *exec.Cmd
+	killed   atomic.Bool
+	starting atomic.Bool // it may end unasked
+	exited   chan struct{}
 }
 
 // launch starts a server and waits until it accepts connections at address.
@@ -134,7 +136,7 @@ func (p *process) start() error {
 	p.killed.Store(false)
 	go func() {
 		defer close(p.exited)
-		if _ = cmd.Wait(); !p.killed.Load() {
+		if _ = cmd.Wait(); !p.killed.Load() && !p.starting.Load() {
 			p.site.fail(exitedError(p.name, cmd, log))
 		}
 	}()
