@@ -124,8 +124,8 @@ func (t *term) update(f func(now time.Time)) {
 func (t *term) onReport(r *fleet.Report, _ string) {
 	t.update(func(now time.Time) { t.sched.Hear(now, r) })
 	if beat := r.Heartbeat; beat != nil {
-		if beat.Epoch < t.lease.epoch {
-			t.beat() // a worker that has just started need not wait for the next
+		if beat.Epoch < t.lease.epoch || beat.Leaving {
+			t.beat() // a worker that has just started, or is leaving, need not wait for the next
 		}
 		t.heard.raise()
 	}

@@ -49,6 +49,8 @@ type Worker struct {
 	received              uint64
 	lastBeat, backInTouch time.Time
 	draining              bool
+	leaderReady           bool          // it has finished asking what runs
+	farewell              chan struct{} // set once the worker has nothing left, and signalled by each beat
 	running               map[fleet.TicketID]*attempt
 }
 
@@ -76,7 +78,7 @@ func Start(opt Options) (*Worker, error) {
 func (w *Worker) Close(ctx context.Context) {
 	w.mu.Lock()
 	w.draining = true
-	w.heartbeat(false)
+	w.heartbeat()
 	if n := len(w.running); n > 0 {
 		w.Log.Info("draining", "attempts", n)
 	}
@@ -86,12 +88,26 @@ func (w *Worker) Close(ctx context.Context) {
 	w.attempts.Wait()
 	stop()
 	w.kill(errStopped)
+	w.leave(ctx)
 	w.listeners.Close()
 	w.helpers.Wait()
+}
 
+// leave waits a little for a leader to hear of it. Between two leaders nobody does, and the next
+// would admit nothing until it had given this worker up.
+func (w *Worker) leave(ctx context.Context) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.heartbeat(true)
+	w.farewell = make(chan struct{}, 1)
+	w.heartbeat()
+	led := w.Seat == "" && time.Since(w.lastBeat) < fleet.WorkerTimeout
+	w.mu.Unlock()
+	if led {
+		select {
+		case <-w.farewell:
+		case <-time.After(silence):
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (w *Worker) pulse() {
@@ -99,7 +115,7 @@ func (w *Worker) pulse() {
 	defer ticker.Stop()
 	for {
 		w.mu.Lock()
-		w.heartbeat(false)
+		w.heartbeat()
 		w.mu.Unlock()
 		select {
 		case now := <-ticker.C:
@@ -110,12 +126,16 @@ func (w *Worker) pulse() {
 	}
 }
 
-func (w *Worker) heartbeat(leaving bool) {
-	beat := &fleet.Heartbeat{Epoch: w.epoch, Seat: w.Seat, Received: w.received, Clock: time.Since(w.born), Leaving: leaving}
+func (w *Worker) heartbeat() {
+	beat := &fleet.Heartbeat{Epoch: w.epoch, Seat: w.Seat, Received: w.received, Clock: time.Since(w.born), Leaving: w.farewell != nil}
 	if !w.draining {
 		beat.Slots = w.Config.Get().Worker.Concurrency
 	}
-	for id := range w.running {
+	for id, a := range w.running {
+		// Told each time, since a leader that missed this and heard the heartbeat would run the job again.
+		if !w.leaderReady {
+			w.report(fleet.Report{Resume: a.ticket})
+		}
 		beat.Running = append(beat.Running, id)
 	}
 	w.report(fleet.Report{Heartbeat: beat})
@@ -136,14 +156,18 @@ func (w *Worker) onBeat(b *fleet.Beat, _ string) {
 	if time.Since(w.lastBeat) > silence {
 		w.backInTouch = time.Now()
 	}
-	if w.lastBeat = time.Now(); b.Epoch <= w.epoch {
+	if w.lastBeat = time.Now(); b.Epoch < w.epoch {
 		return
 	}
-	w.epoch, w.received = b.Epoch, 0
-	for _, a := range w.running {
-		w.report(fleet.Report{Resume: a.ticket})
+	if b.Epoch > w.epoch {
+		w.epoch, w.received, w.leaderReady = b.Epoch, 0, false
+		w.heartbeat()
 	}
-	w.heartbeat(false)
+	w.leaderReady = b.Ready
+	select {
+	case w.farewell <- struct{}{}:
+	default:
+	}
 }
 
 // silence is well short of the time after which the leader gives a worker's jobs to others.
