@@ -36,8 +36,6 @@ const (
 	failedPrefix   = "weir.store.failed."
 	usedSubject    = "weir.store.outbox-used"
 
-	// An inbox only bridges the time until the leader takes its jobs, so it stays small.
-	inboxBytes     = 256 << 20
 	inboxPerTenant = 100_000
 
 	requestTimeout = 10 * time.Second
@@ -53,12 +51,18 @@ var ErrUnusable = errors.New("this NATS cannot be used")
 type Options struct {
 	Replicas  int
 	Retention time.Duration // zero keeps results until they are erased
+	// MaxBytes is the most that the caller means to store, past which Survey need not look far.
+	MaxBytes int64
+	// Free, if set, gives the bytes left on the server's disk. Otherwise Survey asks the server.
+	Free func() (int64, error)
 }
 
 // Store is Weir's JetStream state: inboxes, the queue, results, deliveries and blobs. It is safe for concurrent use.
 type Store struct {
-	nc *nats.Conn
-	js jetstream.JetStream
+	nc    *nats.Conn
+	js    jetstream.JetStream
+	opt   Options
+	gauge gauge
 
 	inboxes                  [priority.Tiers]jetstream.Stream
 	queue, attempts, results jetstream.Stream
@@ -86,7 +90,7 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{nc: nc, js: js, resultPuts: make(chan *put, maxBatch), deliveryPuts: make(chan *put, maxBatch)}
+	s := &Store{nc: nc, js: js, opt: opt, resultPuts: make(chan *put, maxBatch), deliveryPuts: make(chan *put, maxBatch)}
 	if err := s.ensure(ctx, opt); err != nil {
 		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 			return nil, fmt.Errorf("%w: it has no JetStream; start it with -js", ErrUnusable)
@@ -156,9 +160,9 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	}
 	for tier := range priority.Tier(priority.Tiers) {
 		s.inboxes[tier] = stream(jetstream.StreamConfig{
-			Name:     "WEIR_INBOX_" + strings.ToUpper(tier.String()),
+			Name:     inboxStream(tier),
 			Subjects: []string{PublishSubject(tier, "*")},
-			MaxBytes: inboxBytes, MaxMsgsPerSubject: inboxPerTenant, DiscardNewPerSubject: true,
+			MaxBytes: leastInbox, MaxMsgsPerSubject: inboxPerTenant, DiscardNewPerSubject: true,
 		})
 	}
 	// A direct read is much cheaper, but a replica could answer it without the latest write.
@@ -169,10 +173,14 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	// never sees one that was refused. They have no MaxAge: see ExpireResults.
 	public := ResultSubject("*", "*")
 	s.results = stream(jetstream.StreamConfig{
-		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true, AllowDirect: direct,
+		Name: ResultsStream, Subjects: []string{resultsPrefix + "*.*"}, AllowAtomicPublish: true, AllowDirect: true,
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*.*", Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 		RePublish:        &jetstream.RePublish{Source: public, Destination: ResultSubject("{{wildcard(1)}}", "{{wildcard(2)}}")},
 	})
+	if err == nil {
+		// Tenants' accounts can read results only directly. Weir's own reads go by this copy of the setting.
+		s.results.CachedInfo().Config.AllowDirect = direct
+	}
 	s.outbox = stream(jetstream.StreamConfig{
 		Name: outboxStream, Subjects: []string{deliveryPrefix + "*", failedPrefix + "*", usedSubject}, AllowAtomicPublish: true, MaxMsgsPerSubject: 1,
 	})
@@ -199,18 +207,28 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	return nil
 }
 
+func inboxStream(tier priority.Tier) string { return "WEIR_INBOX_" + strings.ToUpper(tier.String()) }
+
 func (s *Store) ensureStream(ctx context.Context, cfg jetstream.StreamConfig, replicas int) (jetstream.Stream, error) {
 	cfg.Storage, cfg.Discard, cfg.Replicas = jetstream.FileStorage, jetstream.DiscardNew, replicas
 	cfg.Metadata = map[string]string{formatKey: Format}
 	old, err := s.js.Stream(ctx, cfg.Name)
+	put := s.js.CreateStream
 	if err == nil {
-		if found := old.CachedInfo().Config.Metadata[formatKey]; found != Format {
+		was := old.CachedInfo().Config
+		if found := was.Metadata[formatKey]; found != Format {
 			return nil, fmt.Errorf("%w: stream %s has format %q and this Weir reads %q; run the release that wrote it", ErrUnusable, cfg.Name, found, Format)
+		}
+		if put = s.js.UpdateStream; cfg.MaxBytes > 0 {
+			// An inbox may be growing, and writing its old size back would drop jobs.
+			if cfg.MaxBytes = was.MaxBytes; was.Replicas == max(replicas, 1) {
+				return old, nil
+			}
 		}
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("look up stream %s: %w", cfg.Name, err)
 	}
-	made, err := s.js.CreateOrUpdateStream(ctx, cfg)
+	made, err := put(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("create stream %s: %w", cfg.Name, err)
 	}

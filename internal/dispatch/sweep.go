@@ -19,6 +19,7 @@ const (
 // keepHouse does the leader's periodic writes. A failure ends the term, since finished jobs that were
 // picked for deletion are known again only from a fresh reading of the results.
 func (t *term) keepHouse(ctx context.Context) error {
+	t.group.Go(func() error { return t.watchStorage(ctx) })
 	var orphansSought time.Time
 	for pause(ctx, fleet.Pulse) {
 		// Left to finish when ctx ends, for the same reason.
@@ -77,7 +78,10 @@ func (t *term) countResults(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.read(func(time.Time) { t.sched.Keep(kept) })
+	t.read(func(time.Time) {
+		t.sched.Keep(kept)
+		t.sched.Measure(t.Store.Storage())
+	})
 	cutoff := t.cutoff()
 	if kept.Count == 0 || !kept.Oldest.Before(cutoff) {
 		return nil
@@ -100,7 +104,7 @@ func (d *Dispatcher) makeRoom(ctx context.Context) {
 	if err == nil {
 		err = d.Store.ExpireResults(ctx, d.cutoff(), swept)
 	}
-	d.Log.Error("NATS has no room; give it more, or shorten retention, and set queue.max_bytes below what it has", "error", err)
+	d.Log.Error("NATS has no room; give it more, or shorten retention", "error", err)
 	pause(ctx, fleet.Pulse)
 }
 

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,71 +10,166 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/weir/weir/internal/accounts"
 	"github.com/weir/weir/internal/config"
 )
 
+// embeddedSeat is that of whoever opens the data directory next too; the lock shows that this process is gone.
+const embeddedSeat = "embedded"
+
 // embedded is a NATS server inside the process, with its data directory to itself.
 type embedded struct {
-	*server.Server
-	lock *flock.Flock
-	seat string
+	options *server.Options
+	current atomic.Pointer[server.Server]
+	gate    *accounts.Gate // nil unless it listens
+	disk    disk
+	lock    *flock.Flock
+	log     *slog.Logger
+	choked  atomic.Bool // a write has found the disk full
+	stop    context.CancelFunc
+	done    sync.WaitGroup
 }
 
 func startEmbedded(cfg *config.Config, log *slog.Logger) (*embedded, error) {
-	options := &server.Options{
+	e := &embedded{disk: disk(cfg.DataDir), lock: flock.New(filepath.Join(cfg.DataDir, "lock")), log: log, options: &server.Options{
 		ServerName: "weir", JetStream: true, StoreDir: cfg.DataDir, SyncAlways: true,
 		DontListen: true, NoSigs: true, DisableJetStreamBanner: true,
-	}
+		// The server would fix its limit by what is free at its start. Weir keeps looking instead.
+		JetStreamMaxStore: 1 << 60,
+	}}
 	if cfg.NATS.Listen != "" {
-		address, err := net.ResolveTCPAddr("tcp", cfg.NATS.Listen)
-		if err != nil || !address.IP.IsLoopback() {
-			return nil, errors.New("nats.listen takes a loopback address such as 127.0.0.1:4222, since the embedded server asks for no password; to serve other machines, run nats-server and set nats.url")
+		if err := e.listen(cfg); err != nil {
+			return nil, err
 		}
-		options.DontListen, options.Host, options.Port = false, address.IP.String(), address.Port
 	}
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create data_dir: %w", err)
 	}
-	// Whoever opens this directory next has the same seat, and the lock shows that this process is gone.
-	e := &embedded{lock: flock.New(filepath.Join(cfg.DataDir, "lock")), seat: "embedded"}
 	if locked, err := e.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock data_dir: %w", err)
 	} else if !locked {
 		return nil, fmt.Errorf("another Weir is using %s; stop it, or give this one another data_dir", strconv.Quote(cfg.DataDir))
 	}
-	var err error
-	if e.Server, err = server.NewServer(options); err != nil {
-		return nil, errors.Join(fmt.Errorf("start the embedded NATS: %w", err), e.lock.Close())
+	if !e.disk.makeRoom() {
+		return nil, errors.Join(fmt.Errorf("the disk of %s is full; free some of it", strconv.Quote(cfg.DataDir)), e.lock.Close())
 	}
-	logger := &serverLog{log: log}
-	e.SetLogger(logger, false, false)
-	e.Start()
-	for !e.ReadyForConnections(10*time.Millisecond) && logger.fatal.Load() == nil {
-		continue
+	if err := e.start(); err != nil {
+		return nil, errors.Join(err, e.lock.Close())
 	}
-	if fatal := logger.fatal.Load(); fatal != nil {
-		e.close()
-		return nil, fmt.Errorf("start the embedded NATS: %s", *fatal)
-	}
+	ctx, stop := context.WithCancel(context.Background())
+	e.stop = stop
+	e.done.Go(func() { e.watchDisk(ctx) })
 	return e, nil
 }
 
+func (e *embedded) listen(cfg *config.Config) error {
+	address, err := net.ResolveTCPAddr("tcp", cfg.NATS.Listen)
+	if err != nil {
+		return fmt.Errorf("nats.listen: %w", err)
+	}
+	loopback := address.IP.IsLoopback()
+	if cfg.Keyless && !loopback {
+		return errors.New("with no tenants, nats.listen takes only a loopback address such as 127.0.0.1:4222; to serve other machines, add a tenant with a key")
+	}
+	o := e.options
+	if o.DontListen, o.Port = false, address.Port; address.IP != nil {
+		o.Host = address.IP.String()
+	}
+	own, authorities, err := loadTLS(cfg.NATS.TLS)
+	switch {
+	case err != nil:
+		return fmt.Errorf("nats.tls: %w", err)
+	case own != nil:
+		o.TLSConfig = &tls.Config{Certificates: own, ClientCAs: authorities, MinVersion: tls.VersionTLS12}
+		if authorities != nil {
+			o.TLSConfig.ClientAuth = tls.RequireAndVerifyClientCert
+		}
+	case !loopback:
+		e.log.Warn("tenants' keys reach nats.listen unencrypted; set nats.tls unless the network is private")
+	}
+	e.gate = accounts.NewGate(loopback, e.log)
+	o.CustomClientAuthentication = e.gate
+	return nil
+}
+
+func (e *embedded) start() error {
+	s, err := server.NewServer(e.options.Clone())
+	if err == nil && e.gate != nil {
+		err = e.gate.Guard(s)
+	}
+	if err != nil {
+		return fmt.Errorf("start the embedded NATS: %w", err)
+	}
+	logger := &serverLog{log: e.log, choked: &e.choked}
+	s.SetLogger(logger, false, false)
+	s.Start()
+	for !s.ReadyForConnections(10*time.Millisecond) && logger.fatal.Load() == nil {
+		continue
+	}
+	e.current.Store(s)
+	if fatal := logger.fatal.Load(); fatal != nil {
+		e.shutdown()
+		return fmt.Errorf("start the embedded NATS: %s", *fatal)
+	}
+	return nil
+}
+
+func (e *embedded) shutdown() {
+	s := e.current.Load()
+	s.Shutdown()
+	s.WaitForShutdown()
+}
+
+// watchDisk restarts the server after a write that found the disk full, since nothing else lets that
+// stream be written again.
+func (e *embedded) watchDisk(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+		if !e.choked.Load() {
+			e.disk.keepSpare()
+		} else if e.disk.makeRoom() {
+			e.log.Warn("the disk was full; restarting the embedded NATS")
+			e.shutdown()
+			e.choked.Store(false)
+			if err := e.start(); err != nil {
+				e.choked.Store(true)
+				e.log.Error("trying again", "error", err)
+			}
+		}
+	}
+}
+
+// InProcessConn implements nats.InProcessConnProvider, so that a connection finds a restarted server.
+func (e *embedded) InProcessConn() (net.Conn, error) { return e.current.Load().InProcessConn() }
+
 func (e *embedded) close() {
-	e.Shutdown()
-	e.WaitForShutdown()
+	e.stop()
+	e.done.Wait()
+	if e.gate != nil {
+		e.gate.Close() // first, since the server waits for the connections that it holds back
+	}
+	e.shutdown()
+	e.disk.dropSpare()
 	_ = e.lock.Close() // the lock also ends with the process
 }
 
 // serverLog passes on the server's warnings and errors, and keeps the one that stopped it.
 type serverLog struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log    *slog.Logger
+	fatal  atomic.Pointer[string]
+	choked *atomic.Bool
 }
 
 func (l *serverLog) Noticef(string, ...any) {}
@@ -83,7 +180,11 @@ func (l *serverLog) Tracef(string, ...any)  {}
 func (l *serverLog) Warnf(format string, v ...any) { l.log.Debug("NATS: " + fmt.Sprintf(format, v...)) }
 
 func (l *serverLog) Errorf(format string, v ...any) {
-	l.log.Error("NATS: " + fmt.Sprintf(format, v...))
+	text := fmt.Sprintf(format, v...)
+	if strings.Contains(text, errDiskFull.Error()) { // the server tells of it in no other way
+		l.choked.Store(true)
+	}
+	l.log.Error("NATS: " + text)
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {

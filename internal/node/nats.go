@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
 
@@ -24,32 +25,23 @@ func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger
 		nats.PingInterval(2 * time.Second), nats.NoCallbacksAfterClientClose(),
 		// What cannot be sent now is stale by the time it could be, and its sender has its own remedy.
 		nats.ReconnectBufSize(-1),
+		// A server that comes back with the wrong accounts must not end the connection for good.
+		nats.IgnoreAuthErrorAbort(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("NATS is away", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
 	}
-	if !cfg.NATS.URL.IsSet() {
-		server, err := startEmbedded(cfg, log)
-		if err != nil {
+	if cfg.NATS.URL.IsSet() {
+		options = append(options, credentials(cfg.NATS)...)
+	} else {
+		if n.embedded, err = startEmbedded(cfg, log); err != nil {
 			return "", err
 		}
-		n.onClose(server.close)
-		// With the store full, not even a result could be written, so new jobs are refused well before.
-		if room := config.Size(server.JetStreamConfig().MaxStore / 2); room < cfg.Queue.MaxBytes {
-			log.Info("queue.max_bytes is lowered to fit the disk", "bytes", room)
-			cfg.Queue.MaxBytes = room
+		n.onClose(n.embedded.close)
+		seat, options = embeddedSeat, append(options, nats.InProcessServer(n.embedded))
+		if gate := n.embedded.gate; gate != nil {
+			options = append(options, nats.Token(gate.Token))
 		}
-		cfg.Queue.MaxFileBytes = min(cfg.Queue.MaxFileBytes, config.Size(server.JetStreamConfig().MaxStore/4))
-		seat, options = server.seat, append(options, nats.InProcessServer(server))
-	}
-	if cfg.NATS.Creds != "" {
-		options = append(options, nats.UserCredentials(cfg.NATS.Creds))
-	}
-	if tls := cfg.NATS.TLS; tls.CA != "" {
-		options = append(options, nats.RootCAs(tls.CA))
-	}
-	if tls := cfg.NATS.TLS; tls.Cert != "" {
-		options = append(options, nats.ClientCert(tls.Cert, tls.Key))
 	}
 	err = persist(ctx, log, func() (again bool, err error) {
 		n.nc, err = nats.Connect(cfg.NATS.URL.Reveal(), options...)
@@ -65,19 +57,47 @@ func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger
 	return seat, nil
 }
 
+func credentials(cfg config.NATS) (options []nats.Option) {
+	if cfg.Creds != "" {
+		options = append(options, nats.UserCredentials(cfg.Creds))
+	}
+	if cfg.TLS.CA != "" {
+		options = append(options, nats.RootCAs(cfg.TLS.CA))
+	}
+	if cfg.TLS.Cert != "" {
+		options = append(options, nats.ClientCert(cfg.TLS.Cert, cfg.TLS.Key))
+	}
+	return options
+}
+
+// admitTenants opens the embedded server, if it listens, to those who hold a key.
+func (n *Node) admitTenants(directory *tenants.Directory) {
+	if n.embedded != nil && n.embedded.gate != nil {
+		n.embedded.gate.Open(directory, func() string { return n.config.Get().AdminKey.Reveal() })
+	}
+}
+
 // openStore tries again while a cluster elects its leaders, or another process creates the same streams.
-func openStore(ctx context.Context, nc *nats.Conn, shape jobs.Options, log *slog.Logger) (store *jobs.Store, err error) {
-	err = persist(ctx, log, func() (again bool, err error) {
-		store, err = jobs.Open(ctx, nc, shape)
+func (n *Node) openStore(ctx context.Context, opt Options, shape jobs.Options) (store *jobs.Store, err error) {
+	if shape.MaxBytes = int64(opt.Config.Queue.MaxBytes); n.embedded != nil {
+		shape.Free = n.embedded.disk.free
+	}
+	err = persist(ctx, opt.Log, func() (again bool, err error) {
+		store, err = jobs.Open(ctx, n.nc, shape)
 		api, answered := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case errors.Is(err, jobs.ErrUnusable):
 			return false, err
 		case answered:
-			return api.Code == 503 || api.ErrorCode == jetstream.JSErrCodeStreamNameInUse, err
+			return api.Code == 503 || api.ErrorCode == jetstream.JSErrCodeStreamNameInUse || jobs.NoPlace(err), err
 		}
 		return true, err
 	})
+	if err == nil && opt.Dispatch {
+		if err := store.Survey(ctx, true); err != nil {
+			opt.Log.Warn("cannot tell how much storage NATS has; keep queue.max_bytes under half of it", "error", err)
+		}
+	}
 	return store, err
 }
 

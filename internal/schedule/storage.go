@@ -1,0 +1,57 @@
+package schedule
+
+import (
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/jobs"
+)
+
+const (
+	// leastResult is the room kept for the result of each job, unless those stored are larger on average.
+	leastResult = 4 << 10
+	// fewResults keeps a first result that is huge from standing for all that follow.
+	fewResults = 16
+)
+
+// storage keeps the queue within what NATS can hold, since a full NATS stores no result and no lease.
+// In eighths of the capacity: jobs and results get four, as under queue.max_bytes; nothing is taken
+// in once they and the results still to come need five; and no job starts once seven are used.
+type storage struct {
+	jobs.Storage
+	weighed int64 // how many results there were when Used was measured
+}
+
+// Measure tells the scheduler how full NATS is. Call it after Keep.
+func (s *Scheduler) Measure(found jobs.Storage) {
+	s.storage = storage{found, s.room.results.Count}
+}
+
+// maxBytes is queue.max_bytes, lowered to fit the storage.
+func (s *Scheduler) maxBytes() int64 {
+	if s.storage.Capacity == 0 {
+		return int64(s.cfg.Queue.MaxBytes)
+	}
+	return min(int64(s.cfg.Queue.MaxBytes), s.storage.Capacity/2)
+}
+
+// Cramped reports whether what is left of the storage is needed for the results of the jobs already taken.
+func (s *Scheduler) Cramped() bool {
+	queued, results := s.room.total[jobKind], s.room.results
+	each := max(leastResult, results.Bytes/max(s.storage.weighed, fewResults))
+	owed := each * (queued.Count + max(0, results.Count-s.storage.weighed))
+	return s.storage.Capacity > 0 && max(s.storage.Used, queued.Bytes+results.Bytes)+owed > s.storage.Capacity/8*5
+}
+
+// Scarce reports whether the storage is what refuses jobs, or soon may be.
+func (s *Scheduler) Scarce() bool {
+	return s.Cramped() || (s.maxBytes() < int64(s.cfg.Queue.MaxBytes) && s.room.total[jobKind].Bytes+s.room.results.Bytes > s.maxBytes()/2)
+}
+
+// full reports whether another result might not fit.
+func (s storage) full() bool { return s.Capacity > 0 && s.Used > s.Capacity/8*7 }
+
+func (s storage) refusal() *jobs.Error {
+	e := jobs.Errorf(jobs.CodeQueueFull, "the job store's disk (%s) is too full for new jobs; erase ended jobs, or send this again later", humanize.IBytes(uint64(s.Capacity)))
+	e.Overrun = &jobs.Overrun{Scope: "global", Meter: maxBytesSetting, Limit: float64(s.Capacity / 2)}
+	return e
+}
