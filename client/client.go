@@ -116,7 +116,7 @@ func ask[A jobs.Job | jobs.Wait, Q jobs.Submission | named | Query](ctx context.
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil || time.Since(start) > patience {
-			return answer, fmt.Errorf("%w; check that it runs on this NATS: %w", ErrUnavailable, errors.Join(err, ctx.Err()))
+			return answer, fmt.Errorf("%w; check that it runs on this NATS, and that the connection is tenant %s's: %w", ErrUnavailable, c.tenant, errors.Join(err, ctx.Err()))
 		}
 	}
 }

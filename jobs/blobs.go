@@ -3,7 +3,6 @@ package jobs
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
@@ -75,7 +74,7 @@ func (s *Store) deleteBlob(ctx context.Context, bucket jetstream.ObjectStore, bu
 	if err != nil {
 		return err
 	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+bucketName+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(metaSubject(bucketName, name)))
 }
 
 func (s *Store) blobMeta(name string) jetstream.ObjectMeta {

@@ -92,8 +92,8 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 	}
 	s := &Store{nc: nc, js: js, opt: opt, resultPuts: make(chan *put, maxBatch), deliveryPuts: make(chan *put, maxBatch)}
 	if err := s.ensure(ctx, opt); err != nil {
-		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
-			return nil, fmt.Errorf("%w: it has no JetStream; start it with -js", ErrUnusable)
+		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+			return nil, fmt.Errorf("%w: it or this account has no JetStream; start it with -js, and log in to Weir's own account", ErrUnusable)
 		}
 		return nil, err
 	}
@@ -189,6 +189,8 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 		if err == nil {
 			if made, err = s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Replicas: opt.Replicas, Metadata: version}); err != nil {
 				err = fmt.Errorf("create %s: %w", name, err)
+			} else if !direct {
+				made, err = s.replicated(ctx, made, name)
 			}
 		}
 		return made

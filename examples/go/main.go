@@ -1,6 +1,8 @@
 // This program submits a job over NATS, prints how it gets on, and prints the answer.
 //
 //	go run ./examples/go -model gpt-4o-mini "Why do rivers meander?"
+//
+// Where tenants have keys, give -tenant and set WEIR_API_KEY.
 package main
 
 import (
@@ -9,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -43,9 +46,13 @@ func main() {
 }
 
 func ask(ctx context.Context, server, tenant string, request chat) error {
-	nc, err := nats.Connect(server, nats.MaxReconnects(-1))
+	options := []nats.Option{nats.MaxReconnects(-1)}
+	if key := os.Getenv("WEIR_API_KEY"); key != "" {
+		options = append(options, nats.UserInfo(tenant, key))
+	}
+	nc, err := nats.Connect(server, options...)
 	if err != nil {
-		return fmt.Errorf("%w; weir serve opens its NATS when the config has nats: {listen: 127.0.0.1:4222}", err)
+		return fmt.Errorf("%w; weir serve opens its NATS when the config has nats: {listen: 127.0.0.1:4222}; a tenant's key goes in WEIR_API_KEY", err)
 	}
 	defer nc.Close()
 	weir, err := client.New(nc, tenant)
