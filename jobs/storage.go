@@ -34,6 +34,14 @@ const StorageFull Blockage = "storage_full"
 // Storage is how many bytes one copy of Weir's streams may take, and does. A Capacity of zero is not known.
 type Storage struct{ Capacity, Used int64 }
 
+// Fit lowers a bound to one of so many parts of the capacity.
+func (s Storage) Fit(bound, parts int64) int64 {
+	if s.Capacity == 0 {
+		return bound
+	}
+	return min(bound, s.Capacity/parts)
+}
+
 // gauge holds what was last learned of the storage.
 type gauge struct {
 	mu   sync.Mutex

@@ -27,12 +27,7 @@ func (s *Scheduler) Measure(found jobs.Storage) {
 }
 
 // maxBytes is queue.max_bytes, lowered to fit the storage.
-func (s *Scheduler) maxBytes() int64 {
-	if s.storage.Capacity == 0 {
-		return int64(s.cfg.Queue.MaxBytes)
-	}
-	return min(int64(s.cfg.Queue.MaxBytes), s.storage.Capacity/2)
-}
+func (s *Scheduler) maxBytes() int64 { return s.storage.Fit(int64(s.cfg.Queue.MaxBytes), 2) }
 
 // Cramped reports whether what is left of the storage is needed for the results of the jobs already taken.
 func (s *Scheduler) Cramped() bool {
