@@ -11,12 +11,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/accounts"
 	"github.com/weir/weir/internal/sim"
 	"github.com/weir/weir/priority"
 )
 
 // sharedTPM is the quota of the scenarios in which tenants and tiers contend.
 const sharedTPM = 2_000_000
+
+// adminKey also opens Weir's own account on the embedded NATS.
+const adminKey = "made-up-admin-key"
 
 // tenantsYAML configures tenants t0, t1 and so on, each with its own further keys.
 func tenantsYAML(settings ...string) string {
@@ -62,14 +66,14 @@ func (s *site) deployTenants(h shape, provider sim.Config, more string) (*deploy
 	s.cleanups = append(s.cleanups, transport.CloseIdleConnections)
 	d := &deployment{site: s, address: s.ports.free(), web: &http.Client{Transport: keyed{transport}}}
 	bus := s.ports.free()
-	if err := d.startWith(h, u.yaml()+more, bus); err != nil {
+	if err := d.startWith(h, u.yaml()+more+"admin_key: "+adminKey+"\n", bus); err != nil {
 		return nil, nil, err
 	}
 	d.servers = s.processes
 	if err := await(s.ctx, "Weir to be ready", startTimeout, d.ready); err != nil {
 		return nil, nil, err
 	}
-	d.js, err = s.connect(bus)
+	d.js, err = s.connect(accounts.SystemUser + ":" + adminKey + "@" + bus)
 	return d, server, err
 }
 

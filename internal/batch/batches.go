@@ -74,7 +74,7 @@ func (d *Desk) Create(ctx context.Context, tenant *tenants.Tenant, o Order) (*Ba
 // checkOutputRoom gives a refusal while the files are at their bound.
 func checkOutputRoom(ctx context.Context, opt Options, files *jobs.Files) error {
 	used, err := files.Bytes(ctx)
-	if err == nil && used >= int64(opt.Config.Get().Queue.MaxFileBytes) {
+	if err == nil && used >= opt.fileRoom() {
 		return full("the files are at their limit (queue.max_file_bytes), which leaves no room for output; delete files that you no longer need")
 	}
 	return err

@@ -160,7 +160,7 @@ func (d *Desk) checkRoom(ctx context.Context, stored, more int64, held func() (i
 	if err != nil {
 		return err
 	}
-	bound := int64(d.Config.Get().Queue.MaxFileBytes)
+	bound := d.fileRoom()
 	free := bound - bound/5 - used - more
 	if free < 0 {
 		return full("there is no room for this file within queue.max_file_bytes (%s); delete files that you no longer need", humanize.IBytes(uint64(bound)))

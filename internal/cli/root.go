@@ -31,6 +31,7 @@ func Weir() int {
 	root.AddCommand(
 		serverCommand("serve", "Run everything in one process", config.RoleServer),
 		runCommand(), demoCommand(), simCommand(), tenantsCommand(), webhooksCommand(),
+		natsAccountsCommand(),
 	)
 	root.AddCommand(pauseCommand(), resumeCommand(), drillCommand(), checkCommand())
 	return execute(root)

@@ -39,7 +39,7 @@ type Config struct {
 	Models     map[string]Model    `yaml:"models" check:"required" reload:"live"`
 	Routes     map[string]Route    `yaml:"routes" reload:"live"`
 	Plans      map[string]Plan     `yaml:"plans" reload:"live"`
-	Tenants    map[string]Tenant   `yaml:"tenants" roles:"server dispatcher worker" reload:"live"`
+	Tenants    map[string]Tenant   `yaml:"tenants" roles:"accounts server dispatcher worker" reload:"live"`
 	Notify     Notify              `yaml:"notify"`
 
 	// Keyless is set when no tenants are configured. Tenants then holds

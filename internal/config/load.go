@@ -21,6 +21,7 @@ const (
 	RoleRun        Role = "run"        // gets provider secrets and redis.url: no tenants, listen or NATS
 	RoleEstimate   Role = "estimate"   // reads limits and prices, and gets no secrets
 	RoleCheck      Role = "check"      // gets every value, and does without a secret or address whose variable or file is absent
+	RoleAccounts   Role = "accounts"   // reads the tenants, and gets no secrets
 )
 
 // Load reads the config file at path. If there is none and the user did not

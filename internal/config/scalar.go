@@ -17,6 +17,11 @@ func setScalar(v reflect.Value, text string) (err error) {
 	switch target := v.Addr().Interface().(type) {
 	case *Secret:
 		return target.set(text)
+	case *bool:
+		if *target, err = strconv.ParseBool(strings.TrimSpace(text)); err != nil {
+			return errors.New("not a yes or no; write true or false")
+		}
+		return nil
 	case *time.Duration:
 		return (*Duration)(target).UnmarshalText([]byte(text))
 	case *providers.Type:

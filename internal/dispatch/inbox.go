@@ -66,6 +66,9 @@ type publication struct {
 }
 
 func (t *term) takeIn(ctx context.Context, batch []jobs.Published) error {
+	if err := t.awaitRoom(ctx); err != nil {
+		return err
+	}
 	var offers []*offer
 	var offered []*publication
 	var refusals []refusal

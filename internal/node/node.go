@@ -42,6 +42,7 @@ type Node struct {
 	handler   http.Handler
 	telemetry *telemetry.Telemetry
 	nc        *nats.Conn
+	embedded  *embedded // nil with an outside NATS
 	front     *front.Front
 	worker    *worker.Worker
 	draining  atomic.Bool
@@ -77,7 +78,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if opt.Collected != nil {
 		shape.Retention = 0
 	}
-	store, err := openStore(ctx, n.nc, shape, opt.Log)
+	store, err := n.openStore(ctx, opt, shape)
 	if err != nil {
 		return err
 	}
@@ -97,6 +98,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if err := n.startReloader(directory, opt.Log); err != nil {
 		return err
 	}
+	n.admitTenants(directory)
 	if opt.Work && !cfg.Notify.Off {
 		if err := n.startOutbox(opt, store, directory); err != nil {
 			return err

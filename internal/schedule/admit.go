@@ -90,6 +90,9 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 	if s.gates.tenants[e.Spec.Tenant] {
 		return priority.HoldTenant(time.Time{})
 	}
+	if e.caller == nil && s.storage.full() {
+		return priority.HoldTier(time.Time{})
+	}
 	w := s.freestWorker()
 	if w == nil {
 		s.noteNoSlot(now)

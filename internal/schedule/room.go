@@ -163,7 +163,7 @@ func (s *Scheduler) KeepOneMore() { s.room.results.Count++ }
 // NeedsCensus reports how many results are stored, and whether it matters whose they are.
 func (s *Scheduler) NeedsCensus() (results int64, needed bool) {
 	stored := s.room.results.plus(1, s.room.total[jobKind])
-	return s.room.results.Count, s.tenants.Shared() && (2*stored.Count >= s.cfg.Queue.MaxResults || 2*stored.Bytes >= int64(s.cfg.Queue.MaxBytes))
+	return s.room.results.Count, s.tenants.Shared() && (2*stored.Count >= s.cfg.Queue.MaxResults || 2*stored.Bytes >= s.maxBytes())
 }
 
 // Census tells the scheduler whose the stored results are, and gives it the map.
@@ -172,7 +172,7 @@ func (s *Scheduler) Census(byTenant map[string]Holding) {
 	for name, own := range byTenant {
 		// Every published job gets a result, even one refused for want of room or sent for no tenant.
 		if _, known := s.tenants.Named(name); known {
-			own = Holding{max(0, own.Count-mostOf(s.cfg.Queue.MaxResults)), max(0, own.Bytes-mostOf(int64(s.cfg.Queue.MaxBytes)))}
+			own = Holding{max(0, own.Count-mostOf(s.cfg.Queue.MaxResults)), max(0, own.Bytes-mostOf(s.maxBytes()))}
 		}
 		s.room.excess = s.room.excess.plus(1, own)
 	}

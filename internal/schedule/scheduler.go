@@ -37,6 +37,7 @@ type Scheduler struct {
 	calls     map[*Entry]struct{}
 	deadlines deadlines
 	room      room
+	storage   storage
 	conduct   conduct
 	overflow  overflow
 	traffic   traffic

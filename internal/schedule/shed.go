@@ -69,12 +69,15 @@ func (s *Scheduler) boundsOf(terms *config.Plan, e *Entry) [5]bound {
 	bounds[2] = bound{what: "the queue", setting: "queue.max_jobs", limit: q.MaxJobs, used: all.Count, own: own.Count}
 	all, own = all.plus(1, r.results).plus(-1, r.excess), own.plus(1, r.resultsOf[e.Spec.Tenant])
 	bounds[3] = bound{what: "the number of stored results", setting: maxResultsSetting, limit: q.MaxResults, used: all.Count, own: own.Count, stored: true}
-	bounds[4] = bound{what: "the size of stored jobs and results", setting: maxBytesSetting, limit: int64(q.MaxBytes), used: all.Bytes, own: own.Bytes, stored: true, bytes: true}
+	bounds[4] = bound{what: "the size of stored jobs and results", setting: maxBytesSetting, limit: s.maxBytes(), used: all.Bytes, own: own.Bytes, stored: true, bytes: true}
 	return bounds
 }
 
 // findRoom gives the entries that must be shed for e to fit every bound, or says which it cannot fit.
 func (s *Scheduler) findRoom(terms *config.Plan, e *Entry) ([]*Entry, *jobs.Error) {
+	if e.kind() == jobKind && s.Cramped() {
+		return nil, s.storage.refusal()
+	}
 	p := petition{room: &s.room, entry: e, shared: s.tenants.Shared()}
 	for _, b := range s.boundsOf(terms, e) {
 		if b.limit > 0 && !p.fits(&b) && !p.makeRoom(&b) {

@@ -96,6 +96,8 @@ func (o *outlook) overall() prospect {
 	switch {
 	case o.storeAway:
 		p.blocked = jobs.BudgetStoreDown
+	case o.entry.caller == nil && o.storage.full():
+		p.blocked = jobs.StorageFull
 	case len(o.workers) == 0:
 		p.blocked = jobs.NoWorkers
 	}

@@ -141,7 +141,9 @@ func (c *Cluster) Dispatcher() *Process { return c.start(config.RoleDispatcher) 
 func (c *Cluster) Worker() *Process { return c.start(config.RoleWorker) }
 
 func (c *Cluster) parse(yaml string, role config.Role) (*config.Config, error) {
-	yaml += fmt.Sprintf("\nnats: {url: %q}\n", c.NATS)
+	if c.NATS != "" {
+		yaml += fmt.Sprintf("\nnats: {url: %q}\n", c.NATS)
+	}
 	if c.Redis != "" {
 		yaml += fmt.Sprintf("redis: {url: %q}\n", c.Redis)
 	}
