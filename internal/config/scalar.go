@@ -18,8 +18,8 @@ func setScalar(v reflect.Value, text string) (err error) {
 	case *Secret:
 		return target.set(text)
 	case *bool:
-		if *target, err = strconv.ParseBool(strings.TrimSpace(text)); err != nil {
-			return errors.New("not a yes or no; write true or false")
+		if *target = strings.EqualFold(text, "true"); !*target && !strings.EqualFold(text, "false") {
+			return errors.New("not a choice; write true or false")
 		}
 		return nil
 	case *time.Duration:

@@ -77,15 +77,16 @@ func (m *model) shun(now time.Time, w *worker) {
 	m.shunned[w] = now.Add(shunned)
 }
 
-// workerFor gives the freest worker that m does not shun, or else freest.
-func (s *Scheduler) workerFor(now time.Time, m *model, freest *worker) *worker {
+// willingWorker gives the freest worker that a's model does not shun, or else chosen.
+func (s *Scheduler) willingWorker(now time.Time, a *attempt, chosen *worker) *worker {
+	m, lost := a.model, a.entry.history().lost
 	if len(m.shunned) == 0 {
-		return freest
+		return chosen
 	}
 	maps.DeleteFunc(m.shunned, func(_ *worker, until time.Time) bool { return until.Before(now) })
-	best, most := freest, 0
+	best, most := chosen, 0
 	for _, w := range s.crew {
-		if free := w.slots - len(w.attempts); w.enrolled && free > most && m.shunned[w].IsZero() {
+		if free := w.slots - len(w.attempts); w.enrolled && free > most && m.shunned[w].IsZero() && (company(lost) == 0 || w.hasRoomFor(lost)) {
 			best, most = w, free
 		}
 	}
