@@ -156,6 +156,8 @@ func (d *decoder) unknownKey(e entry, known []string, at *path) {
 	case hasColon && slices.Contains(known, before):
 		near, isNear = before, true
 		d.addLine(e.line, at.key(before), "put a space after the colon")
+	case lookalike(e.key) != "":
+		d.addLine(e.line, at, "unknown key; %s", lookalike(e.key))
 	case len(e.key) == 3 && strings.Trim(e.key, "0123456789") == "":
 		d.addLine(e.line, at, "a comma has split a number; write 30,000 as 30000 or 30_000")
 	case isNear || word.MatchString(e.key):
@@ -191,6 +193,10 @@ func (d *decoder) decodeScalar(written string, v reflect.Value, at *path) {
 	}
 	text, err := d.expand(written)
 	if err != nil && d.lenient && d.doWithout(written) {
+		// What is written around the reference can still be wrong, as with curly quotes.
+		if err := new(Secret).set(reference.ReplaceAllString(written, "x")); err != nil && v.Type() == reflect.TypeFor[Secret]() {
+			d.add(at, "%v", err)
+		}
 		d.silenced[at.text] = true
 		return
 	}

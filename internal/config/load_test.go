@@ -153,6 +153,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"document markers": "%YAML 1.2\n---\n" + text + "...\n",
 		"comment first":    "# top\n---\n" + text + "---\n# end\n",
 		"tab after colon":  strings.ReplaceAll(text, ": ", ":\t"),
+		"blank lines":      strings.ReplaceAll(text, "\n", "\n\n  \n\t\n"),
 		"trailing tabs":    strings.ReplaceAll(text, "\n", "\t\n"),
 		"JSON":             `{"providers":{"openai":{"type":"openai","keys":[{"secret":"sk-hush-1"}]}},"models":{"gpt":{"provider":"openai"}}}`,
 	} {
@@ -161,6 +162,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			got.Origin, want.Origin = Origin{}, Origin{}
 			same(t, got, want)
 		})
+	}
+}
+
+func TestCharactersThatLookRightAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		minimal + "queue:\n\u00a0\u00a0max_jobs: 5\n": "weir.yaml:6: unknown key; retype the spaces",
+		minimal + "retention：1h\n":                    "full-width",
+		minimal + "\ufeffretention: 1h\n":             "invisible",
+		minimal + "admin_key: “${KEY}”\n":             "outside ASCII",
+		"```yaml\n" + minimal + "```\n":               "remove the lines",
+	} {
+		_, err := Parse("weir.yaml", []byte(text), RoleCheck, env())
+		refused(t, err, want)
 	}
 }
 

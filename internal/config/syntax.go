@@ -36,6 +36,7 @@ func parseYAML(data []byte, r *report) ast.Node {
 	}
 	// The lexer counts a line twice when a comment ends in CRLF.
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text = tabsAlone.ReplaceAllString(text, "") // the lexer takes them for indentation
 	// The parser drops all that follows two --- in a row, so it is given only one of them.
 	tokens := slices.DeleteFunc(lexer.Tokenize(text), func(t *token.Token) bool { return t.Type == token.CommentType })
 	tokens = slices.CompactFunc(tokens, func(a, b *token.Token) bool {
@@ -100,6 +101,7 @@ func withinBounds(tokens token.Tokens, r *report) bool {
 var (
 	// The parser quotes the text that it stumbles on, which may be a secret.
 	quotedText     = regexp.MustCompile(`(?s)\s*(".*"|'[^' ][^']{3,}'|header option.*)`)
+	tabsAlone      = regexp.MustCompile(`(?m)^ *\t[ \t]*$`)
 	tabIndent      = regexp.MustCompile(`^ *\t`)
 	bareInBrackets = regexp.MustCompile(`[\[{,]\s*([\w-]+:\s+)?\$\{`)
 )
@@ -113,13 +115,28 @@ func noteSyntax(err error, text string, r *report) {
 		switch {
 		case tabIndent.MatchString(lines[line-1]):
 			hint = "indent with spaces, not tabs"
-		case strings.Contains(lines[line-1], "\u00a0"):
-			hint = "retype the spaces on this line: it has no-break spaces, as text copied from a web page may"
+		case lookalike(lines[line-1]) != "":
+			hint = lookalike(lines[line-1])
+		case strings.HasPrefix(lines[line-1], "```"):
+			hint = "remove the lines of ``` that were copied with it"
 		case bareInBrackets.MatchString(lines[line-1]):
 			hint = `inside { } or [ ], put quotes around a variable: "${NAME}"`
 		}
 	}
 	r.addLine(line, nil, "not valid YAML (%s); %s", cause, hint)
+}
+
+// lookalike gives the way out of a character that looks like YAML's punctuation, or like nothing, if text has one.
+func lookalike(text string) string {
+	switch {
+	case strings.ContainsAny(text, "\u00a0\u3000"):
+		return "retype the spaces on this line: it has no-break spaces or wide ones, as text copied from a web page may"
+	case strings.ContainsAny(text, "：，"):
+		return "retype the colons and commas on this line: it has full-width ones"
+	case strings.ContainsAny(text, "\ufeff\u200b\x1a"):
+		return "retype this line: it has an invisible character"
+	}
+	return ""
 }
 
 func lineOf(n ast.Node) int {

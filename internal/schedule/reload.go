@@ -77,16 +77,15 @@ func (m *model) shun(now time.Time, w *worker) {
 	m.shunned[w] = now.Add(shunned)
 }
 
-// willingWorker gives the freest worker that a's model does not shun, or else chosen.
-func (s *Scheduler) willingWorker(now time.Time, a *attempt, chosen *worker) *worker {
-	m, lost := a.model, a.entry.history().lost
+// workerFor gives the freest worker that m does not shun, or else freest.
+func (s *Scheduler) workerFor(now time.Time, m *model, freest *worker) *worker {
 	if len(m.shunned) == 0 {
-		return chosen
+		return freest
 	}
 	maps.DeleteFunc(m.shunned, func(_ *worker, until time.Time) bool { return until.Before(now) })
-	best, most := chosen, 0
+	best, most := freest, 0
 	for _, w := range s.crew {
-		if free := w.slots - len(w.attempts); w.enrolled && free > most && m.shunned[w].IsZero() && (company(lost) == 0 || w.hasRoomFor(lost)) {
+		if free := w.slots - len(w.attempts); w.enrolled && free > most && m.shunned[w].IsZero() {
 			best, most = w, free
 		}
 	}

@@ -21,7 +21,6 @@ func TestADrillFailsOverAndReports(t *testing.T) {
 	t.Parallel()
 	u := newUpstream(t)
 	p := weirtest.Serve(t, u.provider("{secret: k}")+withFallback)
-	breakers := p.WatchBreakers()
 	send := func(p *weirtest.Process, n int, model string) {
 		for range n {
 			completes(t, p.As("a"), p.As("a").Submit(ask("chat", "x")).ID, model)
@@ -38,8 +37,10 @@ func TestADrillFailsOverAndReports(t *testing.T) {
 	expect(t, operate(p, http.MethodPost, "/drills", `{"model":"first"}`), http.StatusConflict, "is running")
 	expect(t, operate(p, http.MethodPost, "/drills", `{"model":"spare"}`), http.StatusConflict, "route chat has no fallback")
 	send(p, 6, "spare")
-	weirtest.Eventually(t, "a breaker has changed", func() bool { return len(breakers.Changes()) > 0 })
-	expect(t, operate(p, http.MethodGet, "/status", ""), http.StatusOK, `"drills":[{"model":"first"`, `"name":"first","state":"open"`)
+	weirtest.Eventually(t, "the status shows the drill and the open breaker", func() bool {
+		status := operate(p, http.MethodGet, "/status", "")
+		return status.Get("drills.0.model").Str == "first" && status.Get(`breakers.#(name=="first").state`).Str == "open"
+	})
 	if r := call(p.As("a"), ask("first", "direct")); r.Status != http.StatusServiceUnavailable {
 		t.Errorf("got %d %s", r.Status, r.Body)
 	}

@@ -191,3 +191,32 @@ func TestServeFollowsItsFileAndSignals(t *testing.T) {
 	}
 	contains(t, weir(t, 0, "pause", "n", "--server", url), "route n")
 }
+
+func TestNoWorkIsLostOrRepeatedWhileConfigsChurn(t *testing.T) {
+	t.Parallel()
+	u := newUpstream(t)
+	const steps = "degrade: {model: {use: [%s], when: {depth: 2}}, feature: {max_tokens: %d, when: {depth: 3}}}"
+	const limits = "{provider: sim, limits: {concurrency: 2}}"
+	configs := []string{
+		u.provider("{secret: k}") + "models: {x: &m " + limits + ", y: *m, z: *m}\nroutes: {chat: {models: [x], " + fmt.Sprintf(steps, "y, z", 8) + "}}\n",
+		u.provider("{secret: j, account: other}, {secret: k}") + "models: {y: &m " + limits + ", w: *m}\nroutes: {chat: {models: [w, y], spill_after: 10ms}}\n",
+		u.provider("{secret: j, account: other}") + "models: {x: &m " + limits + ", z: *m}\nroutes: {chat: {models: [z], " + fmt.Sprintf(steps, "x", 99) + "}}\n",
+	}
+	p := weirtest.Serve(t, configs[0]+twoTenants)
+	var ids []string
+	for i := range 120 {
+		ids = append(ids, p.As("a").Submit(ask("chat", fmt.Sprint(i)), `"priority":"interactive"`, fmt.Sprintf(`"session":"s%d"`, i%5)).ID)
+		if i%10 == 9 {
+			reload(t, p, configs[(i/10+1)%len(configs)]+twoTenants)
+			expect(t, operate(p, http.MethodGet, "/status", ""), http.StatusOK)
+		}
+	}
+	for _, id := range ids {
+		if job := p.As("a").Await(id); job.Status != jobs.Completed {
+			t.Errorf("got %s", job.JSON())
+		}
+	}
+	if stats := u.Stats(); stats.Calls != len(ids) || len(stats.ByTag) != len(ids) {
+		t.Errorf("%d jobs made these calls: %v", len(ids), stats.ByTag)
+	}
+}
