@@ -16,15 +16,16 @@ type Snapshot struct {
 	// Binding lists all that makes work wait now. It is empty when nothing does.
 	Binding []Binding `json:"binding"`
 
-	Queue    Queue     `json:"queue"`
-	Routes   []Route   `json:"routes"`
-	Models   []Model   `json:"models"`
-	Accounts []Account `json:"accounts"`
-	Breakers []Breaker `json:"breakers"`
-	Quotas   []Quota   `json:"quotas"` // the limits over everything
-	Tenants  []Tenant  `json:"tenants"`
-	Pauses   []Pause   `json:"pauses"`
-	Drills   []Drill   `json:"drills"`
+	Queue    Queue       `json:"queue"`
+	Routes   []Route     `json:"routes"`
+	Models   []Model     `json:"models"`
+	Accounts []Account   `json:"accounts"`
+	Breakers []Breaker   `json:"breakers"`
+	Quotas   []Quota     `json:"quotas"` // the limits over everything
+	Tenants  []Tenant    `json:"tenants"`
+	Pauses   []Pause     `json:"pauses"`
+	Drills   []Drill     `json:"drills"`
+	Config   ConfigState `json:"config"`
 
 	Workers      []Worker     `json:"workers"`
 	Capacity     Capacity     `json:"capacity"`

@@ -55,7 +55,7 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	}
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, jobs.ErrNotFound) {
-			w.Log.Warn("gave a ticket back", "tenant", t.Spec.Tenant, "id", t.Spec.ID, "error", err)
+			w.complaints.Do(func() { w.Log.Warn("gave a ticket back", "tenant", t.Spec.Tenant, "id", t.Spec.ID, "error", err) })
 		}
 		outcome.Declined = true
 		return outcome

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
@@ -37,6 +38,8 @@ type Worker struct {
 	born      time.Time
 	listeners fleet.Listeners
 	outputs   outputs
+	// complaints keeps a config that lacks a busy model from filling the log.
+	complaints rate.Sometimes
 
 	life     context.Context
 	kill     context.CancelCauseFunc
@@ -62,6 +65,7 @@ var (
 // Start joins the fleet.
 func Start(opt Options) (*Worker, error) {
 	w := &Worker{Options: opt, id: ulid.Make().String(), born: time.Now(), running: map[fleet.TicketID]*attempt{}}
+	w.complaints.Interval = time.Second
 	w.life, w.kill = context.WithCancelCause(context.Background())
 	w.listeners.Add(fleet.Listen(w.NATS, fleet.OrderSubject(w.id), w.Log, w.onOrder))
 	w.listeners.Add(fleet.Listen(w.NATS, fleet.ReadSubject(w.id), w.Log, w.onRead))
