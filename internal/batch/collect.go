@@ -104,7 +104,7 @@ func (r *run) collect(ctx context.Context) error {
 	if len(ended) > 0 {
 		r.retryAt = r.retryAt.Add(-maxBackoff) // they have left room in the queue
 	}
-	var shed []int
+	var again []int
 	for some := range slices.Chunk(ended, readers) {
 		results := make([]*jobs.Job, len(some))
 		if err := inParallel(len(some), readers, func(i int) (err error) {
@@ -114,18 +114,24 @@ func (r *run) collect(ctx context.Context) error {
 			return err
 		}
 		for i, job := range results {
-			if job.Error != nil && job.Error.Code == jobs.CodeShed {
-				shed = append(shed, some[i])
+			if turnedAway(job) {
+				again = append(again, some[i])
 			} else if err := r.settle(ctx, some[i], job); err != nil {
 				return err
 			}
 		}
 	}
-	if len(shed) == 0 {
+	if len(again) == 0 {
 		return nil
 	}
-	// Lines that gave their room to more urgent work have not run. With no result, they are sent again.
-	return cmp.Or(r.save(ctx), r.erase(ctx, shed), errStale)
+	// Once they have no result, they are sent again.
+	return cmp.Or(r.save(ctx), r.erase(ctx, again), errStale)
+}
+
+// turnedAway reports whether a job lost its room to more urgent work, or met a quota that is spent for now.
+func turnedAway(job *jobs.Job) bool {
+	e := job.Error
+	return e != nil && len(e.Upstream) == 0 && (e.Code == jobs.CodeShed || e.Code == jobs.CodeQuota && passes(e))
 }
 
 // erase deletes the results of lines.
