@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/heap"
 	"github.com/weir/weir/internal/run"
 )
 
@@ -87,11 +88,20 @@ func hasConfigFile(cmd *cobra.Command) bool {
 	return flag.Changed || !errors.Is(err, fs.ErrNotExist)
 }
 
+// runMemory is a soft limit on what the Go runtime holds in a run.
+const runMemory = 240 << 20
+
 func runFile(cmd *cobra.Command, o run.Options) error {
-	if os.Getenv("GOGC") == "" {
-		// A run waits on its quota far more than on the CPU, and often shares a laptop.
-		debug.SetGCPercent(50)
+	// Most of a run's heap is the embedded NATS's block buffers, which follow the rate of lines. The
+	// limit has the collector take them back sooner, and is not for a window that needs more.
+	if os.Getenv("GOMEMLIMIT") == "" && o.Window <= run.DefaultWindow {
+		debug.SetMemoryLimit(runMemory)
 	}
+	var pacer sync.WaitGroup
+	defer pacer.Wait()
+	pacing, stopPacing := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	defer stopPacing()
+	pacer.Go(func() { heap.Pace(pacing) })
 	o.Progress = cmd.ErrOrStderr()
 	if file, ok := o.Progress.(*os.File); ok {
 		o.Terminal = term.IsTerminal(int(file.Fd()))
