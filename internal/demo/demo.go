@@ -1,30 +1,22 @@
 // Package demo sends one burst of requests straight at a simulated provider, sends it again through
-// Weir, and prints what came of each. Everything runs in this process, on loopback.
+// Weir, and prints what came of each. It can also keep a Weir up under mixed traffic, to be watched on
+// the dashboard. Everything runs in this process.
 package demo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/sim"
 )
 
-const (
-	model = "demo"
-	// closeWait bounds the wait for calls in flight when the demo is interrupted.
-	closeWait = 3 * time.Second
-)
+const model = "demo"
 
 // Scene is the burst, and the provider that it meets.
 type Scene struct {
@@ -67,14 +59,21 @@ The client changed only its base URL. Next, with OPENAI_API_KEY set:
 
   weir serve                                  then point your SDK at http://127.0.0.1:8080/v1
   weir run requests.jsonl -o results.jsonl    a file of requests, as fast as your quota allows
+
+Or, with no key, see an overload and an outage on the dashboard:
+
+  weir demo --watch
 `)
 	return nil
 }
 
 // withProvider gives play the URL of a fresh simulator, and adds what that saw to the outcome.
-func (s Scene) withProvider(play func(url string) (outcome, error)) (outcome, error) {
+func (s Scene) withProvider(play func(url string) (outcome, error)) (o outcome, err error) {
 	provider := sim.New(sim.Config{Limits: sim.Limits{TPM: s.TPM}, Latency: sim.Latency{Base: s.Latency}})
-	o, err := serving(provider, play)
+	err = serving(nil, provider, func(url string) (err error) {
+		o, err = play(url)
+		return err
+	})
 	o.provider = provider.Stats()
 	return o, err
 }
@@ -86,39 +85,11 @@ providers:
 models:
   %s: {provider: sim, limits: {tpm: %d}}
 `, providerURL, model, s.TPM)
-	cfg, err := config.Parse("demo", []byte(text), config.RoleServer, os.LookupEnv)
-	if err != nil {
-		return o, err
-	}
-	if cfg.DataDir, err = os.MkdirTemp("", "weir-demo-"); err != nil {
-		return o, fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
-	}
-	defer os.RemoveAll(cfg.DataDir)
-	n, err := node.Start(ctx, node.Options{Config: cfg, Dispatch: true, Work: true, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return o, err
-	}
-	defer func() {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
-		defer cancel()
-		n.Close(closing)
-	}()
-	return serving(n.Handler(), func(url string) (outcome, error) { return s.burst(ctx, url, out, terminal) })
-}
-
-// serving has handler on a free loopback port while play runs.
-func serving(handler http.Handler, play func(url string) (outcome, error)) (outcome, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return outcome{}, err
-	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
-	served := make(chan error)
-	go func() { served <- server.Serve(listener) }()
-	o, err := play("http://" + listener.Addr().String())
-	_ = server.Close()
-	if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
-		return o, stopped
-	}
+	err = withWeir(ctx, text, os.LookupEnv, func(weir http.Handler) error {
+		return serving(nil, weir, func(url string) (err error) {
+			o, err = s.burst(ctx, url, out, terminal)
+			return err
+		})
+	})
 	return o, err
 }
