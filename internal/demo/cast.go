@@ -54,7 +54,7 @@ func (c *cast) perform(ctx context.Context, url string, cycle time.Duration, out
 		chat: 1200 * time.Millisecond,
 		{tenant: "search", model: "summarize", priority: "standard", tokens: 1000, hook: "summaries"}:       2 * time.Second,
 		{tenant: "search", model: "gpt-4o-mini", priority: "standard", tokens: 300}:                         time.Second,
-		{tenant: "analytics", model: "claude-sonnet", priority: "batch", tokens: 1500}:                      3 * time.Second,
+		{tenant: "analytics", model: "claude-sonnet", priority: "batch", tokens: 1500}:                      5 * time.Second,
 		{tenant: "trial", model: "chat", priority: "standard", tokens: 400}:                                 8 * time.Second,
 		{tenant: "search", model: "gpt-4o-mini", priority: "standard", tokens: 300, hook: retiredHook}:      cycle / 2,
 		{tenant: "trial", model: "gpt-4o-mini", priority: "standard", tokens: 200, flaw: `"temprature":0,`}: cycle / 2, //nolint:misspell // the tenant's mistake
@@ -65,14 +65,14 @@ func (c *cast) perform(ctx context.Context, url string, cycle time.Duration, out
 	acts := []act{
 		{0.08, "Calm: support makes live calls; search, analytics and trial submit jobs.", func(time.Duration) {}},
 		{0.17, "Overload: analytics submits a backlog at batch priority. Urgent work goes ahead of it.", func(time.Duration) {
-			for range 110 {
+			for range 100 {
 				c.send(ctx, errand{tenant: "analytics", model: "gpt-4o", priority: "batch", tokens: 1500})
 			}
 		}},
 		{0.15, "Surge: support's calls pass the quota, and the overflow goes to a smaller model.", func(length time.Duration) {
 			surge, cancel := context.WithTimeout(ctx, length)
 			defer cancel()
-			c.repeat(ctx, chat, 200*time.Millisecond, surge.Done())
+			c.repeat(ctx, chat, 130*time.Millisecond, surge.Done())
 		}},
 		{0.1, "The provider answers 429 to a few calls. Weir waits as told, and loses none.", func(time.Duration) {
 			c.provider.Inject(sim.Fault{Kind: sim.RateLimit, Model: "gpt-4o", Calls: 3, RetryAfter: 2 * time.Second})

@@ -37,11 +37,11 @@ func (s Show) Play(ctx context.Context, out io.Writer) error {
 	openai := sim.New(sim.Config{
 		Latency: latency, Keys: map[string]string{"made-up-1": "production", "made-up-2": "research"},
 		Models: map[string]sim.Model{
-			"gpt-4o":      {Limits: sim.Limits{RPM: 500, TPM: 90_000}},
-			"gpt-4o-mini": {Limits: sim.Limits{RPM: 120, TPM: 400_000}},
+			"gpt-4o":      {Limits: sim.Limits{RPM: 500, TPM: 60_000}},
+			"gpt-4o-mini": {Limits: sim.Limits{RPM: 500, TPM: 100_000}},
 		},
 	})
-	anthropic := sim.New(sim.Config{Type: sim.Anthropic, Latency: latency, Limits: sim.Limits{RPM: 200, ITPM: 100_000, OTPM: 40_000}})
+	anthropic := sim.New(sim.Config{Type: sim.Anthropic, Latency: latency, Limits: sim.Limits{RPM: 200, ITPM: 50_000, OTPM: 16_000}})
 	// The rest of the world shares one port: the two providers, and the tenants' webhooks.
 	world := http.NewServeMux()
 	world.Handle("/openai/", http.StripPrefix("/openai", openai))

@@ -20,16 +20,16 @@ providers:
 models:
   gpt-4o:
     provider: openai
-    limits: {rpm: 500, tpm: 90000}
+    limits: {rpm: 500, tpm: 60000}
     price: {input: 2.50, output: 10.00}
   gpt-4o-mini:
     provider: openai
-    limits: {rpm: 120, tpm: 400000}
+    limits: {rpm: 500, tpm: 100000}
     price: {input: 0.15, output: 0.60}
   claude-sonnet:
     provider: anthropic
     upstream: claude-sonnet-4-5
-    limits: {rpm: 200, itpm: 100000, otpm: 40000}
+    limits: {rpm: 200, itpm: 50000, otpm: 16000}
     price: {input: 3.00, output: 15.00}
 
 routes:
@@ -44,10 +44,10 @@ routes:
 
 plans:
   free: {limits: {rpm: 10, tpd: 200000}, max_priority: standard, max_queued: 20}
-  team: {limits: {usd_per_day: 1000}, weight: 4}
+  team: {limits: {usd_per_day: 1000, tpm: 500000}, weight: 4}
 
 tenants:
   support: {key: "support-${SECRET}", plan: team}
   search: {key: "search-${SECRET}", plan: team}
-  analytics: {key: "analytics-${SECRET}", limits: {usd_per_day: 500}}
+  analytics: {key: "analytics-${SECRET}", limits: {usd_per_day: 500, tpm: 400000}}
   trial: {key: "trial-${SECRET}", plan: free}

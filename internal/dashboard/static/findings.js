@@ -84,22 +84,22 @@ const routesOver = (status, accounts) => status.routes.filter((route) => account
 function accountLimits(status) {
   return [...Map.groupBy(boundAccounts(status), (account) => `${account.provider}/${account.pool}`)].map(([key, accounts]) => {
     const models = some(accounts[0].models);
-    const meters = accounts.map((account) => account.meters.find((meter) => meter.meter === account.binding));
+    const meters = accounts.map((account) => account.meters.find((meter) => !account.paused_until && meter.meter === account.binding));
     const meter = meters.find(Boolean);
-    const paused = accounts.find((account) => account.paused_until);
+    const paused = accounts.filter((account) => account.paused_until);
     const routes = routesOver(status, accounts);
     const where = `${accounts.length > 1 ? "Accounts" : "Account"} ${some(accounts.map((account) => account.account))} at ${accounts[0].provider}.`;
     const throttled = sum(accounts, (account) => account.recent.throttled);
     const top = users(accounts);
     return {
-      key, tone: paused || meter ? "warn" : "busy",
+      key, tone: paused.length > 0 || meter ? "warn" : "busy",
       title: meter ? `${models} is at its limit of ${limit(meter.meter, sum(meters, (m) => (m?.meter === meter.meter ? m.limit : 0)))}`
-        : paused ? `${models} has asked Weir to wait` : `${models} is warming up`,
+        : paused.length > 0 ? `${models} has asked Weir to wait` : `${models} is warming up`,
       detail: `${where} ${throttled ? `${plural(throttled, "call")} got a 429` : "No 429"} in the last minute.`,
       users: top,
       doing: [
-        paused && `Leaves account ${paused.account} alone until ${clock(paused.paused_until)}, after a 429.`,
-        !meter && !paused && "Raises the pace as answers come.",
+        ...paused.map((account) => `Rests account ${account.account} until ${clock(account.paused_until)}, after a 429.`),
+        !meter && paused.length === 0 && "Raises the pace as answers come.",
         ...queueing(status.queue.tiers.flatMap(({ tier }) => routes.flatMap((route) => route.tiers.filter((line) => line.tier === tier)))),
         ...routes.filter((route) => route.steps.length > 0).map(degrading),
       ],

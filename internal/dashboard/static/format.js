@@ -44,5 +44,5 @@ const units = {
 };
 
 export const unit = (meter) => units[meter] ?? meter;
-export const amount = (meter, n, plain = count) => (meter.startsWith("usd") ? money(n) : plain(n));
+export const amount = (meter, n, plain = count) => (meter.startsWith("usd") ? money(n).replace(/\.00$/, "") : plain(n));
 export const limit = (meter, n) => `${amount(meter, n)} ${unit(meter)}`;

@@ -47,7 +47,7 @@ function resolve(element, variable, opacity = 1) {
 function options(element, state) {
   const color = (variable, opacity) => resolve(element, variable, opacity);
   const axis = { stroke: color("soft"), font: "11px Inter, system-ui, sans-serif", ticks: { show: false }, gap: 6 };
-  const ink = { shade: color("warn", 0.13), bad: color("bad"), stem: color("bad", 0.45), soft: color("soft") };
+  const ink = { shade: color("shade", 0.16), bad: color("bad"), stem: color("bad", 0.45), soft: color("soft") };
   const tip = Object.assign(document.createElement("div"), { className: "tip" });
   return {
     ...sizeOf(element),

@@ -67,7 +67,7 @@ function picture(account, series) {
   });
   return {
     from: new Date(series.from) / 1000, to: new Date(series.to) / 1000, step, lines,
-    times: points.map((p) => p.time), shaded: points.map((p) => p.binding), throttled: points.map((p) => p.throttled), failed: points.map((p) => p.errors),
+    times: points.map((p) => p.time), shaded: points.map((p) => p.binding && p.binding !== "warm-up"), throttled: points.map((p) => p.throttled), failed: points.map((p) => p.errors),
     tell: (i) => (!points[i] || points[i].silent ? "" : [
       `${clock(points[i].at, step < 60)}  ·  ${plural(points[i].calls, "call")}`,
       ...lines.map((line) => line.left[i] !== undefined && `${line.meter.meter}: ${count(line.left[i])} left (${percent(line.values[i])})`),
@@ -106,4 +106,4 @@ export function budget(status, account, params, detailed) {
       detailed && account.top_tenants.length > 0 && h("span.users", "Used now by ", account.top_tenants.slice(0, 3).map((top) => `${top.tenant} ${percent(top.share)}`).join(", "))));
 }
 
-export const legend = () => h("p.legend", h("span", h("i.shaded"), "Work waited"), h("span", h("b", "▼"), "429"), h("span", h("b", "×"), "Other failure"));
+export const legend = () => h("p.legend", h("span", h("i.shaded"), "A limit bound"), h("span", h("b", "▼"), "429"), h("span", h("b", "×"), "Other failure"));

@@ -51,13 +51,13 @@ function finding({ key, tone, title, detail, users = [], doing = [], action }) {
 
 function tier(line, series) {
   const wait = line.blocked ? blockage(line.blocked) : line.wait_seconds < 0.05 ? "No wait" : `Expected wait ${duration(line.wait_seconds)}`;
-  return tile(capital(line.tier), [count(line.waiting), h("small", " waiting")], wait, depth(series, line.tier));
+  return tile(capital(line.tier), [count(line.waiting), h("small", " waiting")], wait, depth(series, line));
 }
 
 // depth sketches how many waited over the range.
-function depth(series, tier) {
+function depth(series, { tier, waiting }) {
   const points = series?.tiers.find((t) => t.tier === tier)?.points ?? [];
-  const peak = Math.max(0, ...points.map((point) => point.waiting));
+  const peak = Math.max(waiting, ...points.map((point) => point.waiting));
   const x = (time) => Math.max(0, (100 * (time - new Date(series.from))) / (new Date(series.to) - new Date(series.from)));
   const steps = points.filter((point) => point.waiting > 0).map((point) => {
     const at = +new Date(point.at);
