@@ -25,8 +25,7 @@ export function query(params) {
 }
 
 export async function call(method, where, body) {
-  // A header carries bytes, and Weir compares them with the key's UTF-8.
-  const key = hasKey() && String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(keyName)));
+  const key = sessionStorage.getItem(keyName);
   let response, answer;
   try {
     response = await fetch(`admin/v1/${where}`, {

@@ -29,12 +29,14 @@ function fleet({ workers, budget_store, binding, capacity, queue }) {
 export const breakerOf = (status, model) =>
   status.breakers.find((b) => b.state !== "closed" && ((b.level === "model" && b.name === model.name) || (b.level === "provider" && b.name === model.provider)));
 
+export const downModels = (status) => new Set(status.models.filter((model) => model.blocked || breakerOf(status, model)).map((model) => model.name));
+
 export const probe = (status, breaker) => (breaker.next_probe && between(status.at, breaker.next_probe) >= 1
   ? `Probes it again in ${duration(Math.round(between(status.at, breaker.next_probe)))}.`
   : "Probes it with the next request.");
 
 function outages(status) {
-  const down = new Set(status.models.filter((model) => model.blocked || breakerOf(status, model)).map((model) => model.name));
+  const down = downModels(status);
   const models = status.models.map((model) => {
     const drill = status.drills.find((d) => d.model === model.name);
     if (!down.has(model.name) && !drill) return null;
@@ -73,7 +75,7 @@ const largest = (shares) => shares.filter((s) => s.share > 0).sort((a, b) => b.s
 
 function queueing(lines) {
   const busy = [...Map.groupBy(lines.filter((line) => line.waiting > 0), (line) => line.tier)];
-  return busy.map(([tier, same]) => `Queues ${plural(sum(same, (line) => line.waiting), `${tier} request`)}, for up to ${duration(Math.max(...same.map((line) => line.wait_seconds)))}.`);
+  return busy.map(([tier, same]) => `Queues ${plural(sum(same, (line) => line.waiting), `${tier} request`)}, with a wait of ${duration(Math.max(...same.map((line) => line.wait_seconds)))}.`);
 }
 
 const degrading = (route) => `Degrades the overflow of ${route.name} to ${some(route.steps.map(step))}.`;
@@ -88,7 +90,7 @@ function accountLimits(status) {
     const meter = meters.find(Boolean);
     const paused = accounts.filter((account) => account.paused_until);
     const routes = routesOver(status, accounts);
-    const where = `${accounts.length > 1 ? "Accounts" : "Account"} ${some(accounts.map((account) => account.account))} at ${accounts[0].provider}.`;
+    const where = `${accounts.length > 1 ? `Across ${accounts.length} accounts` : `Account ${accounts[0].account}`} at ${accounts[0].provider}.`;
     const throttled = sum(accounts, (account) => account.recent.throttled);
     const top = users(accounts);
     return {

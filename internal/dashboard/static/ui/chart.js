@@ -56,7 +56,7 @@ function options(element, state) {
     cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
     scales: { x: { range: () => [state.picture.from, state.picture.to] }, y: { range: [0, 1] } },
     axes: [
-      { ...axis, size: 22, space: 76, grid: { show: false }, values: (_, times, _axis, _space, step) => times.map((t) => clock(1000 * t, step < 60)) },
+      { ...axis, size: 22, space: 76, grid: { show: false }, values: timeLabels },
       { ...axis, size: 40, splits: [0, 0.5, 1], values: ["0", "50%", "100%"], grid: { stroke: color("line"), width: 1 } },
     ],
     series: [{}, ...state.picture.lines.map((line) => ({
@@ -76,6 +76,10 @@ function options(element, state) {
   };
 }
 
+// A label at the very edge would be cut in half.
+const timeLabels = (plot, times, _axis, _space, step) =>
+  times.map((time) => (plot.valToPos(time, "x") > plot.bbox.width / devicePixelRatio - 20 ? "" : clock(1000 * time, step < 60)));
+
 // alone picks the points that no line passes through.
 function alone(plot, series) {
   const told = plot.data[series].map((value, i) => [value, i]).filter(([value]) => value !== undefined);
@@ -91,7 +95,7 @@ function shade(plot, picture, ink) {
   ctx.restore();
 }
 
-// mark draws a triangle over each 429, and a cross over other failures.
+// mark draws a triangle over each 429, and a cross over other failures, as many as can be told apart.
 function mark(plot, picture, ink) {
   const { ctx, bbox } = plot;
   const px = devicePixelRatio;
@@ -102,6 +106,7 @@ function mark(plot, picture, ink) {
   ctx.save();
   ctx.setLineDash([]);
   ctx.lineWidth = 1.25 * px;
+  let crossed = -Infinity;
   picture.times.forEach((time, i) => {
     const x = plot.valToPos(time, "x", true);
     if (picture.throttled[i]) {
@@ -110,7 +115,8 @@ function mark(plot, picture, ink) {
       ctx.fillStyle = ink.bad;
       trace(x, [[-4.5, -10], [4.5, -10], [0, -2]]);
       ctx.fill();
-    } else if (picture.failed[i]) {
+    } else if (picture.failed[i] && x - crossed >= 8 * px) {
+      crossed = x;
       ctx.strokeStyle = ink.bad;
       trace(x, [[-3, -9], [3, -3], [3, -9, true], [-3, -3]]);
       ctx.stroke();

@@ -17,13 +17,19 @@ export function door(visit, enter) {
     visit.problem = problem.status === 401 ? "That is not this Weir's admin key." : sentence(capital(problem.message));
     dispatchEvent(new HashChangeEvent("hashchange"));
   };
+  const greet = (field) => {
+    if (!visit.greeted) field.focus();
+    visit.greeted = true;
+  };
   const problem = visit.problem ?? (visit.expired && "The admin key has changed.");
   return h("main.door", { key: "door" }, visit.closed
     ? h("div.card", h("span.brand", brand()), h("h1", "The dashboard is closed"), h("p", sentence(capital(visit.closed))))
     : h("form.card", { method: "post", onsubmit: submit },
       h("span.brand", brand()),
       h("div", h("h1", "Sign in"), h("p", "Use the ", h("code", "admin_key"), " of Weir's config. It is kept in this tab until you close it.")),
-      h("label", "Admin key", h("input", { name: "key", type: "password", required: true, autofocus: true, autocomplete: "current-password" })),
+      h("label", "Admin key", h("input", {
+        name: "key", type: "password", required: true, pattern: "[ -~]+", title: "An admin key has only ASCII characters", autocomplete: "current-password", draw: greet,
+      })),
       problem && h("p.problem", { role: "alert" }, problem),
       h("button.button.primary", "Sign in")));
 }

@@ -10,7 +10,7 @@ export const badge = (tone, text) => h("span.badge", { class: tone }, icon(tone)
 // name shows text that someone else chose, so that its writing direction cannot reorder what is around it.
 export const name = (text) => h("bdi", text);
 
-export const none = () => h("span.faint", "–");
+export const none = () => h("span.faint.none", "–");
 
 export const when = (time, now) => h("time", { datetime: time, title: `${new Date(time).toDateString()} ${clock(time)}` }, ago(time, now));
 

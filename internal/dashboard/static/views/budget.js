@@ -106,4 +106,4 @@ export function budget(status, account, params, detailed) {
       detailed && account.top_tenants.length > 0 && h("span.users", "Used now by ", account.top_tenants.slice(0, 3).map((top) => `${top.tenant} ${percent(top.share)}`).join(", "))));
 }
 
-export const legend = () => h("p.legend", h("span", h("i.shaded"), "A limit bound"), h("span", h("b", "▼"), "429"), h("span", h("b", "×"), "Other failure"));
+export const legend = () => h("p.legend", h("span", h("i.shaded"), "At a limit"), h("span", h("b", "▼"), "429"), h("span", h("b", "×"), "Other failure"));

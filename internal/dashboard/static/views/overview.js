@@ -17,12 +17,12 @@ export function overview(status, params) {
   const found = findings(status);
   const accounts = byUrgency(status).slice(0, mostAccounts);
   const series = seriesOf(accounts[0], params).value;
-  const unused = status.queue.waiting + status.queue.running === 0 && status.tenants.every((tenant) => tenant.month.calls + tenant.recent.calls === 0);
+  const unused = status.queue.bounds.every((bound) => bound.used === 0) && status.tenants.every((tenant) => tenant.month.calls + tenant.recent.calls === 0);
   const busiest = status.tenants.toSorted((a, b) => tokens(b.recent) - tokens(a.recent) || b.waiting - a.waiting).slice(0, mostTenants);
   return [
     heading("Overview", null, rangeChoice(params)),
     unused && found.length === 0 ? firstJob(status, "Weir is ready for work") : verdict(status, found, params),
-    h("div.tiles", status.queue.tiers.map((line) => tier(line, series)), calls(status), workers(status)),
+    h("div.tiles", status.queue.tiers.map((line) => tier(line, series)), workers(status), calls(status)),
     accounts.length > 0 && section("Budget left at the provider",
       [legend(), more(link("limits", { range: params.range }), status.accounts.length > mostAccounts ? `All ${count(status.accounts.length)} accounts` : "Limits")],
       h("div.budgets", accounts.map((account) => budget(status, account, params)))),
@@ -68,8 +68,8 @@ function depth(series, { tier, waiting }) {
 
 function calls({ models }) {
   const total = (field) => sum(models, (model) => model.recent[field]);
-  return tile("Provider calls", [count(total("calls")), h("small", " last minute")], `${count(total("throttled"))} answered 429 · ${count(total("errors"))} failed`,
-    h("p.faint.last", `${count(total("fallbacks"))} on a fallback · ${money(total("cost_usd"))}`));
+  return tile("Provider calls", [count(total("calls")), h("small", " last minute")], `${count(total("throttled"))} got a 429, ${count(total("errors"))} failed`,
+    h("p.faint.last", `${plural(total("fallbacks"), "fallback")}, ${money(total("cost_usd"))} spent`));
 }
 
 function workers({ workers: all, capacity }) {

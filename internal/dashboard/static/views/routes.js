@@ -2,7 +2,7 @@
 
 import { drillButton, pauseButton, pauseOf } from "../actions.js";
 import { h } from "../dom.js";
-import { breakerOf, probe } from "../findings.js";
+import { breakerOf, downModels, probe } from "../findings.js";
 import { capital, count, duration, money, percent, sentence, some } from "../format.js";
 import { live } from "../live.js";
 import { link } from "../place.js";
@@ -13,9 +13,9 @@ import { blockage, step, sum } from "../words.js";
 import { firstJob } from "./first-job.js";
 
 export function routes(status, params) {
-  const down = new Set(status.models.filter((model) => model.blocked || breakerOf(status, model)).map((model) => model.name));
+  const down = downModels(status);
   const waiting = (route) => sum(route.tiers, (line) => line.waiting) > 0 || route.steps.length > 0;
-  const shownRoutes = status.routes.filter((r) => matches(params.q, r.name, ...r.models)).sort((a, b) => status.routes.length > 10 && waiting(b) - waiting(a));
+  const shownRoutes = status.routes.filter((r) => matches(params.q, r.name, ...r.models)).sort((a, b) => (status.routes.length > 10 && waiting(b) - waiting(a)) || direct(a) - direct(b));
   const models = status.models.filter((m) => matches(params.q, m.name, m.provider)).sort((a, b) => down.has(b.name) - down.has(a.name));
   const keys = status.breakers.filter((b) => b.level === "key" && b.state !== "closed");
   const drills = live("drills").value?.data.filter((drill) => matches(params.q, drill.model)) ?? [];
@@ -39,10 +39,16 @@ function routeState(status, route, down) {
 
 const line = (l) => (l?.waiting > 0 ? [`${count(l.waiting)} waiting`, h("small", l.blocked ? blockage(l.blocked) : duration(l.wait_seconds))] : none());
 
+// direct tells a model that was asked for by its own name from a route of the config.
+const direct = (route) => route.name === route.models[0];
+
+const chain = (models, down) => h("ol.chain", models.map((model, i) =>
+  h("li", i > 0 && icon("next"), down.has(model) ? h("span.down", icon("bad"), name(model), h("span.unseen", "(down)")) : name(model))));
+
 const routeColumns = (status, down) => [
-  { title: "Route", cell: (r) => name(r.name) },
+  { title: "Route", cell: (r) => [name(r.name), direct(r) && h("small.aside", "model")] },
   { title: "State", kind: "state", cell: (r) => routeState(status, r, down) },
-  { title: "Models, in order", kind: "wide", cell: (r) => h("ol.chain", r.models.map((model, i) => h("li", i > 0 && icon("next"), down.has(model) ? h("s", { title: "Down" }, name(model)) : name(model)))) },
+  { title: "Models, in order", kind: "wide", cell: (r) => (direct(r) ? none() : chain(r.models, down)) },
   ...status.queue.tiers.map(({ tier }) => ({ title: capital(tier), kind: "number", cell: (r) => line(r.tiers.find((l) => l.tier === tier)) })),
   { title: "Degraded to", kind: "wide gauge", cell: (r) => (r.steps.length > 0 ? capital(some(r.steps.map(step), 5)) : none()) },
   { title: "Actions", kind: "actions", cell: (r) => pauseButton(status, "route", r.name) },
