@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/abuse"
+	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/front"
 	"github.com/weir/weir/internal/pages"
 	"github.com/weir/weir/internal/tenants"
@@ -65,6 +66,7 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 	if links != nil {
 		mux.Handle(pages.Pattern, pages.Handler(links, f.Whole))
 	}
+	dashboard.Add(mux)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if allowed := methodsFor(mux, r); allowed != "" {
 			w.Header().Set("Allow", allowed)
