@@ -40,7 +40,7 @@ func playSound(t *testing.T, args string) outcome {
 func TestInvariantsHoldUnderFaults(t *testing.T) {
 	seen := tally{}
 	for seed, shape := range []string{
-		"-duration 6m", "-duration 6m", "-duration 6m -workers 1", "-duration 20m -rate 0.1 -workers 2", "-duration 1m -rate 8 -workers 30",
+		"-duration 6m", "-duration 6m", "-duration 6m -workers 2", "-duration 20m -rate 0.1 -workers 2", "-duration 1m -rate 8 -workers 30",
 	} {
 		o := playSound(t, fmt.Sprintf("-seed %d -faults 4s %s", seed+1, shape))
 		for _, counts := range []tally{o.faults, o.results, o.checked} {
@@ -58,6 +58,12 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			t.Errorf("the runs had no %q", name)
 		}
 	}
+}
+
+// A worker is cut off with standard jobs that had run on spare quota. Their refunds must not put that
+// tier ahead of interactive work.
+func TestLostWorkDoesNotOvertakeUrgentWork(t *testing.T) {
+	playSound(t, "-seed 3 -duration 3m -workers 1 -faults 4s")
 }
 
 func TestTheCommandOfARunReplaysIt(t *testing.T) {
