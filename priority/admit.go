@@ -110,7 +110,7 @@ func (q *Queue[T]) apply(now time.Time, o *offer[T], v Verdict) {
 		q.charge(lane.account, it.tokens())
 		q.charge(lane.account.parent, it.tokens())
 		q.Remove(it)
-		it.state = taken
+		it.state, it.due = taken, o.due
 	case drop:
 		q.Remove(it)
 	case holdRoute:

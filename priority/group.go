@@ -128,7 +128,7 @@ func (g *group[T]) serve(shares *[Tiers]float64, o *offer[T]) {
 }
 
 // correct accounts for extra tokens, which may be negative, used by an item of the given tier.
-func (g *group[T]) correct(shares *[Tiers]float64, tier Tier, extra float64) {
+func (g *group[T]) correct(shares *[Tiers]float64, tier Tier, extra float64, due bool) {
 	for t := range g.owed {
 		if g.tiers[t].backlog.items > 0 {
 			g.owed[t] += shares[t] * extra
@@ -136,7 +136,7 @@ func (g *group[T]) correct(shares *[Tiers]float64, tier Tier, extra float64) {
 	}
 	g.owed[tier] -= extra
 	// Refunds for work served out of spare capacity must not turn into a claim on urgent work.
-	if extra < 0 && !g.pressed(tier) {
+	if extra < 0 && (!due || !g.pressed(tier)) {
 		g.owed[tier] = min(g.owed[tier], max(0, g.owed[tier]+extra))
 	}
 }

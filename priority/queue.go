@@ -38,6 +38,7 @@ type Item[T any] struct {
 	turn  int64
 	load  budget.Unit
 	state state
+	due   bool // it was last taken on its tier's guaranteed turn
 }
 
 // Queued reports whether the item is waiting in a queue, asleep or not.
@@ -183,5 +184,5 @@ func (q *Queue[T]) settle(it *Item[T], tokens float64) {
 	extra := tokens - it.tokens()
 	it.lane.account.correct(extra)
 	it.lane.account.parent.correct(extra)
-	it.lane.route.group.correct(&q.minShare, it.lane.tier, extra)
+	it.lane.route.group.correct(&q.minShare, it.lane.tier, extra, it.due)
 }

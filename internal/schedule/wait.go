@@ -183,7 +183,7 @@ func (o *outlook) onAccount(m *model, a *account, share float64) prospect {
 // onWorkers takes calls to other accounts to keep the slots that they have, down to an equal part.
 func (o *outlook) onWorkers(claim budget.Claim, models []*model) prospect {
 	var slots, running int
-	for _, w := range o.workers {
+	for _, w := range o.crew {
 		slots, running = slots+w.slots, running+len(w.attempts)
 	}
 	if running+o.ahead.Position <= slots {
