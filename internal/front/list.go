@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,8 +39,8 @@ func (c cursor) String() string {
 
 // List gives up to limit jobs with a status ("" for any) after a page's Next or a job's id.
 func (f *Front) List(ctx context.Context, tenant string, status jobs.Status, after string, limit int) (*Page, *jobs.Error) {
-	if status != "" && status != jobs.Queued && status != jobs.InProgress && !status.Ended() {
-		return nil, jobs.Errorf(jobs.CodeInvalidRequest, "unknown status %.40q; use queued, in_progress, completed, failed, cancelled or expired", status)
+	if refusal := checkStatus(status); refusal != nil {
+		return nil, refusal
 	}
 	at, refusal := f.cursor(ctx, tenant, after)
 	if refusal != nil {
@@ -98,15 +99,8 @@ func (f *Front) List(ctx context.Context, tenant string, status jobs.Status, aft
 }
 
 func (f *Front) cursor(ctx context.Context, tenant, after string) (cursor, *jobs.Error) {
-	if after == "" {
-		return cursor{}, nil
-	}
-	if part, number, ok := strings.Cut(after, "."); ok {
-		seq, err := strconv.ParseUint(number, 10, 63)
-		if err != nil || (part != "q" && part != "e") {
-			return cursor{}, jobs.Errorf(jobs.CodeInvalidRequest, "after=%.40q is neither a page's next nor a job's id", after)
-		}
-		return cursor{ended: part == "e", seq: seq}, nil
+	if after == "" || strings.Contains(after, ".") {
+		return parseCursor(after)
 	}
 	view, refusal := f.look(ctx, tenant, after)
 	if refusal != nil {
@@ -117,4 +111,20 @@ func (f *Front) cursor(ctx context.Context, tenant, after string) (cursor, *jobs
 	}
 	result, err := f.Store.Result(ctx, tenant, after)
 	return cursor{ended: true, seq: result.Seq}, f.lookupError(ctx, after, err)
+}
+
+func checkStatus(status jobs.Status) *jobs.Error {
+	if status != "" && status != jobs.Queued && status != jobs.InProgress && !status.Ended() {
+		return jobs.Errorf(jobs.CodeInvalidRequest, "unknown status %.40q; use queued, in_progress, completed, failed, cancelled or expired", status)
+	}
+	return nil
+}
+
+func parseCursor(after string) (cursor, *jobs.Error) {
+	part, number, _ := strings.Cut(cmp.Or(after, "q.0"), ".")
+	seq, err := strconv.ParseUint(number, 10, 63)
+	if err != nil || (part != "q" && part != "e") {
+		return cursor{}, jobs.Errorf(jobs.CodeInvalidRequest, "after=%.40q is not the next of an earlier page", after)
+	}
+	return cursor{ended: part == "e", seq: seq}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/outbox"
+	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/providers"
@@ -64,8 +65,12 @@ func (a *api) addAdmin(mux *http.ServeMux) {
 		"POST /admin/v1/tenants/{name}/suspend": a.suspend,
 		"POST /admin/v1/tenants/{name}/resume":  a.resume,
 
-		"GET /admin/v1/status": a.showStatus,
-		"GET /admin/v1/series": a.showSeries,
+		"GET /admin/v1/status":                     a.showStatus,
+		"GET /admin/v1/series":                     a.showSeries,
+		"GET /admin/v1/jobs":                       a.listAllJobs,
+		"GET /admin/v1/jobs/{tenant}/{id}":         a.showAnyJob,
+		"POST /admin/v1/jobs/{tenant}/{id}/cancel": a.cancelAnyJob,
+		"POST /admin/v1/jobs/{tenant}/{id}/retry":  a.retryJob,
 
 		"GET /admin/v1/tenants/{name}/webhook-secret":         a.showWebhookSecret,
 		"POST /admin/v1/tenants/{name}/webhook-secret/rotate": a.rotateWebhookSecret,
@@ -104,9 +109,9 @@ func (a *api) viewOf(t *tenants.Tenant, user string) TenantView {
 	return view
 }
 
-func show[T TenantView | TenantList | Replayed | outbox.FailedPage | outbox.Secret](x exchange, status int, value T) *jobs.Error {
+func show[T TenantView | TenantList | Replayed | outbox.FailedPage | outbox.Secret | status.Job | status.JobPage](x exchange, code int, value T) *jobs.Error {
 	data, _ := json.Marshal(value) // holds only text and finite numbers
-	writeJSON(x.w, status, data)
+	writeJSON(x.w, code, data)
 	return nil
 }
 
