@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
@@ -57,12 +60,26 @@ func callAdmin[T any](a *admin, cmd *cobra.Command, method, path string, body []
 	var answer T
 	if response.StatusCode >= http.StatusMultipleChoices || json.Unmarshal(data, &answer) != nil {
 		reason := cmp.Or(gjson.GetBytes(data, "error.message").String(), "the answer ("+response.Status+") is not Weir's; check --server")
-		return exitError{code: 1, err: fmt.Errorf("%s", reason)}
+		return exitError{code: 1, err: errors.New(printable(reason))}
 	}
 	if a.json {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s\n", data)
+		fmt.Fprintf(cmd.OutOrStdout(), "%s\n", harmlessJSON(data))
 	} else {
 		show(cmd.OutOrStdout(), answer)
 	}
 	return nil
+}
+
+// harmlessJSON escapes the characters beyond ASCII that JSON allows in a string but a terminal would act on.
+func harmlessJSON(data []byte) (out []byte) {
+	for _, r := range string(data) {
+		if r < unicode.MaxASCII || unicode.IsGraphic(r) {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
 }
