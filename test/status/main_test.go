@@ -4,13 +4,23 @@ package status_test
 import (
 	"encoding/json"
 	"net/http"
+	"os"
 	"testing"
 
+	"github.com/weir/weir/internal/cli"
 	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/internal/testenv/weirtest"
 )
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+// asProgram makes the test binary the weir program.
+const asProgram = "WEIR_TEST_AS_PROGRAM"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		os.Exit(cli.Weir())
+	}
+	weirtest.Main(m)
+}
 
 const twoTenants = "admin_key: admin-secret\ntenants: {acme: {key: acme-secret}, beta: {key: beta-secret}}\n"
 

@@ -40,7 +40,7 @@ func TestStatusNamesTheLimitThatBindsAndWhoUsesIt(t *testing.T) {
 	if each := batch.WaitSeconds / float64(batch.Waiting); each < 4 || each > 7 {
 		t.Errorf("%d wait %v s at 12 a minute", batch.Waiting, batch.WaitSeconds)
 	}
-	if beta := snap.Tenants[1]; beta.Today.Calls != 1 || beta.Month.CostUSD <= 0 || account.Latency.P50Seconds <= 0 {
+	if beta := snap.Tenants[1]; beta.Recent.Calls != 1 || beta.Month.CostUSD <= 0 || account.Latency.P50Seconds <= 0 {
 		t.Errorf("beta, which has no limits, has %+v, and latency is %+v", beta, account.Latency)
 	}
 
