@@ -51,7 +51,7 @@ func (s *Store) copyRequest(ctx context.Context, seq uint64, spec *Spec) ([]*nat
 	if seq == 0 || !s.keepsRequests {
 		return nil, nil
 	}
-	job, err := s.queue.GetMsg(ctx, seq)
+	job, err := insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return s.queue.GetMsg(ctx, seq) })
 	if err == nil && spec.Blob != "" {
 		job.Data, err = getBlob(ctx, s.bodies, spec.Blob)
 	}
@@ -78,7 +78,9 @@ func (s *Store) forgetUnanswered(ctx context.Context, tenant, id string) error {
 func (s *Store) Request(ctx context.Context, r Result, whole bool) (*Record, error) {
 	record := &Record{}
 	for n := 0; n == 0 || (whole && int64(len(record.Body)) < record.Spec.Bytes); n++ {
-		part, err := s.unanswered.GetLastMsgForSubject(ctx, partSubject(r.Tenant, r.ID, n))
+		part, err := insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return s.unanswered.GetLastMsgForSubject(ctx, partSubject(r.Tenant, r.ID, n))
+		})
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, ErrNotFound
 		} else if err != nil {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/status"
@@ -19,7 +20,7 @@ const (
 // the rate that the quota allows. Work asks for the rate at which it has lately been served, and enough
 // more to clear what waits. stopped is how much of that waits for a reason of its own.
 func (s *Scheduler) capacity(now time.Time, snap *status.Snapshot, stopped int64) status.Capacity {
-	c := status.Capacity{QuotaBound: stopped > 0}
+	c := status.Capacity{QuotaBound: stopped > 0 && slices.ContainsFunc(snap.Binding, func(b status.Binding) bool { return b.Scope != status.OfAccount })}
 	for _, w := range snap.Workers {
 		c.Slots, c.Running = c.Slots+w.Slots, c.Running+w.Running
 	}
@@ -36,11 +37,11 @@ func (s *Scheduler) capacity(now time.Time, snap *status.Snapshot, stopped int64
 				back = &held[tier].back
 			}
 		}
-		if back == nil {
+		r := s.routes[shown.Name]
+		if back == nil || s.gate(now, "", r).blocked != "" {
 			continue
 		}
 		demand += free * float64(waiting) / drainSeconds
-		r := s.routes[shown.Name]
 		for _, m := range r.models {
 			if m.outage(now).blocked != "" {
 				continue

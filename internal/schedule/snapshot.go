@@ -108,7 +108,7 @@ func (s *Scheduler) showWorkers() []status.Worker {
 	return shown
 }
 
-// showTenants also gives how much waiting work is stopped by its own tenant's quota or suspension.
+// showTenants also gives how much waiting work is stopped by its own tenant's quota, suspension or pause.
 func (s *Scheduler) showTenants(now time.Time, v *survey, snap *status.Snapshot) (stopped int64) {
 	all := s.tenants.All()
 	snap.Tenants = make([]status.Tenant, len(all))

@@ -120,3 +120,15 @@ func TestSeriesAndSpendOutlastARestart(t *testing.T) {
 		want(t, query, second.As("admin-secret").Do(http.MethodGet, "/admin/v1/series?"+query, "").Status, http.StatusBadRequest)
 	}
 }
+
+func TestPausedWorkIsShownAsSuchAndAsksForNoWorkers(t *testing.T) {
+	t.Parallel()
+	for _, target := range []string{`{"route":"chat"}`, `{"tenant":"acme"}`} {
+		p := weirtest.Serve(t, weirtest.NewProvider(t, sim.Config{}).Config("")+twoTenants)
+		want(t, "pause", p.As("admin-secret").Do(http.MethodPost, "/admin/v1/pause", target).Status, http.StatusOK)
+		p.As("acme-secret").Submit(hello())
+		snap := until(t, p, "it waits", func(s *status.Snapshot) bool { return s.Queue.Waiting == 1 && len(s.Pauses) == 1 })
+		want(t, "blocked", snap.Queue.Tiers[priority.Standard].Blocked, jobs.Paused)
+		want(t, "slots needed, quota bound", fmt.Sprint(snap.Capacity.SlotsNeeded, snap.Capacity.QuotaBound), "0 false")
+	}
+}
