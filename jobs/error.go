@@ -20,6 +20,7 @@ const (
 	CodeModelNotFound    Code = "model_not_found"
 	CodeConflict         Code = "id_conflict"
 	CodeNotEnded         Code = "job_not_ended"
+	CodeNotRetryable     Code = "job_not_retryable"
 	CodeTooLarge         Code = "request_too_large"
 	CodeNeverFits        Code = "request_exceeds_limit"
 	CodeContextLength    Code = "context_length_exceeded"
@@ -77,7 +78,7 @@ func (c Code) status() int {
 		return http.StatusForbidden
 	case CodeNotFound, CodeModelNotFound:
 		return http.StatusNotFound
-	case CodeConflict, CodeNotEnded:
+	case CodeConflict, CodeNotEnded, CodeNotRetryable:
 		return http.StatusConflict
 	case CodeTooLarge:
 		return http.StatusRequestEntityTooLarge

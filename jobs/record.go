@@ -105,7 +105,7 @@ type Record struct {
 }
 
 type stored interface {
-	Spec | Body | Receipt | Attempts | Delivery
+	Spec | Body | Receipt | Attempts | Delivery | Trail
 }
 
 func encode[T stored](v T) []byte {

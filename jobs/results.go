@@ -28,6 +28,7 @@ type Result struct {
 	Seq        uint64
 	Tenant, ID string
 	JSON       []byte // nil in a scan
+	sealed     string
 }
 
 type put struct {
@@ -45,6 +46,11 @@ func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) 
 		}
 		receipt.Notice = &Notice{Notify: job.notify, ID: ulid.Make().String(), At: job.FinishedAt, Trace: job.trace}
 	}
+	if job.Status.Unanswered() {
+		if err := s.markUnanswered(ctx, seq, spec, job.Status); err != nil {
+			return false, err
+		}
+	}
 	data := s.Show(job)
 	if len(data) > s.MaxInline() && job.Response != nil {
 		var err error
@@ -56,11 +62,14 @@ func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) 
 	}
 	err := s.write(ctx, s.resultPuts, &nats.Msg{
 		Subject: resultsPrefix + job.Tenant + "." + job.ID, Data: data,
-		Header: nats.Header{recordHeader: encodeHeader(receipt), jetstream.ExpectedLastSubjSeqHeader: {"0"}},
+		Header: nats.Header{recordHeader: encodeHeader(receipt), sealedHeader: s.sealTrail(&job), jetstream.ExpectedLastSubjSeqHeader: {"0"}},
 	})
 	if wrongSequence(err) {
 		// In a cluster the other write may be in flight and may yet fail, so look.
-		_, err = s.Result(ctx, job.Tenant, job.ID)
+		first, err := s.Result(ctx, job.Tenant, job.ID)
+		if err == nil && job.Status.Unanswered() && !first.Status.Unanswered() {
+			err = s.forgetUnanswered(ctx, job.Tenant, job.ID)
+		}
 		return false, err
 	}
 	if err != nil {
@@ -73,18 +82,28 @@ func (s *Store) PutResult(ctx context.Context, seq uint64, spec *Spec, job Job) 
 	return true, nil
 }
 
-func (s *Store) write(ctx context.Context, puts chan<- *put, msg *nats.Msg) error {
-	for p := (&put{msg: msg, done: make(chan error, 1)}); ; puts = nil {
+// write stores msgs in order, and gives the first failure.
+func (s *Store) write(ctx context.Context, puts chan<- *put, msgs ...*nats.Msg) (first error) {
+	done := make(chan error, len(msgs))
+	for left := len(msgs); left > 0; {
+		var next *put
+		if len(msgs) > 0 {
+			next = &put{msg: msgs[0], done: done}
+		} else {
+			puts = nil
+		}
 		select {
-		case puts <- p:
-		case err := <-p.done:
-			return err
+		case puts <- next:
+			msgs = msgs[1:]
+		case err := <-done:
+			first, left = cmp.Or(first, err), left-1
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.stopped:
 			return nats.ErrConnectionClosed
 		}
 	}
+	return first
 }
 
 // writeBatches keeps one commit in flight; whatever arrives meanwhile forms the next.
@@ -138,7 +157,7 @@ func (s *Store) Result(ctx context.Context, tenant, id string) (Result, error) {
 func resultOf(seq uint64, subject string, header nats.Header, data []byte) (Result, error) {
 	receipt, err := decodeHeader[Receipt](header.Get(recordHeader))
 	tenant, id := SplitSubject(subject)
-	return Result{Receipt: receipt, Seq: seq, Tenant: tenant, ID: id, JSON: data}, err
+	return Result{Receipt: receipt, Seq: seq, Tenant: tenant, ID: id, JSON: data, sealed: header.Get(sealedHeader)}, err
 }
 
 // Response reads a response that was too large for its result.
@@ -179,6 +198,11 @@ func (s *Store) Erase(ctx context.Context, r Result) error {
 	}
 	if r.Blob != "" {
 		if err := s.deleteBlob(ctx, s.responses, responseBucket, r.Blob); err != nil {
+			return err
+		}
+	}
+	if r.Status.Unanswered() {
+		if err := s.forgetUnanswered(ctx, r.Tenant, r.ID); err != nil {
 			return err
 		}
 	}

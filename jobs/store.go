@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"crypto/cipher"
 	"errors"
 	"fmt"
 	"strings"
@@ -75,6 +76,12 @@ type Store struct {
 
 	resultPuts, deliveryPuts chan *put // apart, since a batch goes to one stream
 
+	unanswered     jetstream.Stream
+	unansweredPuts chan *put
+	keepsRequests  bool
+	trimmed        atomic.Uint64 // no request is kept before this sequence of unanswered
+	seal           cipher.AEAD
+
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	writer  sync.WaitGroup
@@ -97,10 +104,15 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 		}
 		return nil, err
 	}
+	if s.seal, err = s.openSeal(ctx); err != nil {
+		return nil, err
+	}
+	s.unansweredPuts, s.keepsRequests = make(chan *put, maxBatch), opt.Retention > 0
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop, s.stopped = stop, life.Done()
 	s.writer.Go(func() { s.writeBatches(life, s.resultPuts) })
 	s.writer.Go(func() { s.writeBatches(life, s.deliveryPuts) })
+	s.writer.Go(func() { s.writeBatches(life, s.unansweredPuts) })
 	return s, nil
 }
 
@@ -199,6 +211,9 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	if responseLife > 0 {
 		responseLife += time.Minute // a response outlives the result that points to it
 	}
+	s.unanswered = stream(jetstream.StreamConfig{
+		Name: unansweredStream, Subjects: []string{unansweredPrefix + ">"}, AllowAtomicPublish: true, AllowDirect: direct, MaxMsgsPerSubject: 1, MaxAge: responseLife,
+	})
 	s.bodies, s.responses, s.spend = bucket(bodiesBucket, 0), bucket(responseBucket, responseLife), bucket(spendBucket, 0)
 	if err != nil {
 		return err

@@ -40,6 +40,9 @@ func (s *Store) EraseTenant(ctx context.Context, tenant string) error {
 	if err := s.queue.Purge(ctx, jetstream.WithPurgeSubject(queuePrefix+"*."+tenant+".*")); err != nil {
 		return err
 	}
+	if err := s.forgetUnanswered(ctx, tenant, "*"); err != nil {
+		return err
+	}
 	return s.results.Purge(ctx, jetstream.WithPurgeSubject(ResultSubject(tenant, "*")))
 }
 
