@@ -148,4 +148,6 @@ func (a *Attempt) End(result *providers.Result) {
 	}
 }
 
-func (a *Attempt) streams() bool { return providers.Features(a.Ticket.Spec.Needs).Has(providers.Stream) }
+func (a *Attempt) streams() bool {
+	return providers.Features(a.Ticket.Spec.Needs).Has(providers.Stream)
+}

@@ -4,11 +4,21 @@ import (
 	"context"
 	"runtime/metrics"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
 )
 
-// watchRuntime reports on the Go runtime, under OpenTelemetry's names.
-func (t *Telemetry) watchRuntime() {
+// watchRuntime reports on the process, and on the Go runtime under OpenTelemetry's names.
+func (t *Telemetry) watchRuntime(process *resource.Resource) {
+	service, _ := process.Set().Value("service.name")
+	version, _ := process.Set().Value("service.version")
+	identity := metric.WithAttributes(attribute.String("service", service.AsString()), attribute.String("version", version.AsString()))
+	must(t.meter.Int64ObservableGauge("weir.info", metric.WithDescription("1 in each of Weir's processes."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(1, identity)
+			return nil
+		})))
 	read := func(name string) int64 {
 		sample := []metrics.Sample{{Name: name}}
 		metrics.Read(sample)

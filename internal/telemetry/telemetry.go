@@ -89,7 +89,7 @@ func (t *Telemetry) startTraces(options ...sdktrace.TracerProviderOption) {
 func (t *Telemetry) startMetrics(ctx context.Context, push protocol, process *resource.Resource) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	pull, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(),
+	pull, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo(),
 		otelprometheus.WithTranslationStrategy(otlptranslator.UnderscoreEscapingWithSuffixes))
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (t *Telemetry) startMetrics(ctx context.Context, push protocol, process *re
 	t.work.start(t)
 	t.attempts.start(t)
 	t.deliveries.start(t)
-	t.watchRuntime()
+	t.watchRuntime(process)
 	return nil
 }
 
