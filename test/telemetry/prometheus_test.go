@@ -124,14 +124,13 @@ func (p prometheus) query(expression string) (values []string) {
 	return values
 }
 
-// await repeats meanwhile until each query has given data.
-func (p prometheus) await(queries map[string]string, meanwhile func()) {
+// await waits until each query has given data.
+func (p prometheus) await(queries map[string]string) {
 	p.t.Helper()
 	for deadline := time.Now().Add(weirtest.Patience); len(queries) > 0; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.t.Fatalf("no data for %q", slices.Sorted(maps.Keys(queries)))
 		}
-		meanwhile()
 		maps.DeleteFunc(queries, func(_, expression string) bool { return len(p.query(expression)) > 0 })
 	}
 }
@@ -146,20 +145,19 @@ tenants: {acme: {key: acme, limits: {rpd: 100000}}, small: {key: small, limits: 
 providers: {sim: {type: openai, base_url: %q, keys: [{secret: sim-key}]}}
 models:
   good: {provider: sim, limits: {rpm: 100000}, price: {input: 1, output: 2}}
-  crowded: {provider: sim}
+  crowded: {provider: sim, limits: {rpm: 100000}}
   down: {provider: sim}
   scarce: {provider: sim, limits: {rpd: 1}}
 routes:
-  busy: {models: [crowded, good]}
+  busy: {models: [crowded]}
   outage: {models: [down, good]}
   canned: {models: [scarce], degrade: {template: {text: Sorry}}}
 queue: {max_jobs: 20}
 retry: {base: 1ms, budget: 1}
-breaker: {failures: 2}
+breaker: {failures: 5}
 notify: {webhook: {allow: [127.0.0.1]}}`, provider.URL))
 	leader, standby, worker := c.Dispatcher(), c.Dispatcher(), c.Worker()
 	prom := startPrometheus(t, program, leader, standby, worker)
-	provider.Inject(sim.Fault{Kind: sim.ServerError, Model: "down"}, sim.Fault{Kind: sim.RateLimit, Model: "crowded", Probability: 0.25, RetryAfter: time.Millisecond, Hint: sim.HintMillis})
 	acme := standby.As("acme")
 	for range 12 {
 		acme.Submit(weirtest.Chat("scarce", "Hello"), `"max_wait_seconds":1e7`)
@@ -174,31 +172,39 @@ notify: {webhook: {allow: [127.0.0.1]}}`, provider.URL))
 		delete(queries, name)
 	}
 	maps.Copy(queries, panels(t))
-	prom.await(map[string]string{"all are scraped": "sum(up) == 3 and count(weir_workers) == 1"}, func() {})
-	prom.await(queries, func() {
-		for range 5 {
-			acme.Do(http.MethodPost, chatPath, weirtest.Chat("busy", "Hello"))
-			acme.Do(http.MethodPost, chatPath, weirtest.Chat("crowded", "Hello"))
-			acme.Do(http.MethodPost, chatPath, weirtest.Chat("outage", "Hello", `"stream":true`))
+	calls := func(n int, route string) {
+		for range n {
+			acme.Do(http.MethodPost, chatPath, weirtest.Chat(route, "Hello", `"stream":true`), "Weir-Max-Wait", "20")
 		}
-		acme.Do(http.MethodPost, chatPath, weirtest.Chat("canned", "Hello"))
-		acme.Do(http.MethodPost, chatPath, weirtest.Chat("nothing", "Hello"))
-		acme.Await(acme.Submit(weirtest.Chat("good", "Hello"), fmt.Sprintf(`"notify":{"webhook":%q}`, hooks.URL)).ID)
-	})
+	}
+	// A rate sees only what follows a series' first sample, so each is made and scraped before the trouble.
+	provider.Inject(sim.Fault{Kind: sim.Overloaded, Model: "down"})
+	for _, route := range []string{"busy", "outage", "canned", "nothing"} {
+		calls(1, route)
+	}
+	acme.Await(acme.Submit(weirtest.Chat("good", "Hello"), fmt.Sprintf(`"notify":{"webhook":%q}`, hooks.URL)).ID)
+	prom.await(map[string]string{"all is scraped": "sum(up) == 3 and count(weir_workers) == 1 and sum(weir_deliveries_total) and sum(weir_degraded_total)"})
+	calls(20, "outage")
+	calls(20, "busy")
+	for range 2 {
+		provider.Inject(sim.Fault{Kind: sim.RateLimit, Model: "crowded", Calls: 1, RetryAfter: time.Millisecond, Hint: sim.HintMillis})
+		calls(1, "busy")
+	}
+	prom.await(queries)
 	prom.await(map[string]string{
 		"two dispatchers, one leading": "count(weir_leader) == 2 and sum(weir_leader) == 1",
 		"no gauge is doubled":          "sum(weir_queue_waiting) == 11 and sum(weir_workers) == 1",
 		"all work is accounted for":    "sum(weir_accepted_total) - sum(weir_ended_total) == 11",
-	}, func() {})
+	})
 
 	for name, expression := range later {
-		if values := prom.query(expression); values != nil && len(prom.query("sum(up) == 3")) > 0 {
+		if prom.query(expression) != nil {
 			t.Errorf("%s fires on a whole fleet", name)
 		}
 	}
 	worker.Stop(0)
-	prom.await(map[string]string{"WeirNoWorkers": later["WeirNoWorkers"]}, func() {})
+	prom.await(map[string]string{"WeirNoWorkers": later["WeirNoWorkers"]})
 	standby.Stop(0)
 	leader.Stop(0)
-	prom.await(map[string]string{"WeirNoLeader": later["WeirNoLeader"]}, func() {})
+	prom.await(map[string]string{"WeirNoLeader": later["WeirNoLeader"]})
 }
