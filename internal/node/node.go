@@ -128,6 +128,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	if n.front, err = front.Start(front.Options{Config: n.config, Tenants: directory, NATS: n.nc, Store: store, Log: opt.Log, Telemetry: n.telemetry, Local: dispatcher.Handle}); err != nil {
 		return err
 	}
+	n.telemetry.WatchState(dispatcher.Snapshot)
 	dispatcher.Start()
 	n.onClose(dispatcher.Close)
 	n.onClose(n.front.Close)
