@@ -2,7 +2,7 @@
 //
 // By default Go lets the heap double between collections. A server that holds little and passes much
 // through then collects dozens of times a second, and a leader with a million jobs takes twice the
-// memory that it needs. Pace allows a fixed amount of garbage and a small part of the live heap instead.
+// memory that it needs. Pace allows a fixed amount of garbage, or a small part of the live heap instead.
 package heap
 
 import (
@@ -19,8 +19,8 @@ const (
 	least = 4 << 20
 )
 
-// percent is the GOGC that allows room plus an eighth of the live heap.
-func percent(live uint64) int { return int(100 * (room + live/8) / max(live, least)) }
+// percent is the GOGC that allows room, or a sixth of the live heap if that is more.
+func percent(live uint64) int { return int(100 * max(room, live/6) / max(live, least)) }
 
 // Pace sets the collector's goal after each collection, until ctx ends. It does nothing if GOGC is set.
 func Pace(ctx context.Context) {

@@ -21,8 +21,8 @@ func TestTheGoalFollowsTheLiveHeap(t *testing.T) {
 	go func() { Pace(ctx); close(stopped) }()
 	defer func() { stop(); <-stopped }()
 
-	for _, live := range []uint64{0, 400 << 20} {
-		held, want := make([]byte, live), live+live/8+room
+	for _, live := range []uint64{0, 600 << 20} {
+		held, want := make([]byte, live), live+max(room, live/6)
 		goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			runtime.GC()

@@ -1,5 +1,7 @@
 package schedule
 
+import "hash/maphash"
+
 // name identifies an entry. Live calls have names of their own, so that no job can be mistaken for one.
 type name struct {
 	tenant, id string
@@ -8,25 +10,98 @@ type name struct {
 
 func (e *Entry) name() name { return name{e.Spec.Tenant, e.Spec.ID, e.caller != nil} }
 
-// index finds entries by name. It has a map a tenant, which takes half the room of one keyed by whole names.
-type index [2]map[string]map[string]*Entry
-
-func newIndex() index { return index{{}, {}} }
-
-func (x index) find(n name) *Entry { return x[kindOf(n.live)][n.tenant][n.id] }
-
-func (x index) add(e *Entry) {
-	own := x[e.kind()][e.Spec.Tenant]
-	if own == nil {
-		own = map[string]*Entry{}
-		x[e.kind()][e.Spec.Tenant] = own
-	}
-	own[e.Spec.ID] = e
+// index finds entries by name. A Go map would store each name again, at 50 to 100 bytes a job; this is
+// an open-addressed set of pointers, at 10 to 20. It is in shards so that none takes long to grow.
+type index struct {
+	seed     maphash.Seed
+	shards   [256]shard
+	byTenant map[string]int
 }
 
-func (x index) remove(e *Entry) {
-	own := x[e.kind()][e.Spec.Tenant]
-	if delete(own, e.Spec.ID); len(own) == 0 {
-		delete(x[e.kind()], e.Spec.Tenant)
+type shard struct {
+	slots []*Entry // a power of two of them, at most three quarters full
+	used  int
+}
+
+const leastSlots = 8
+
+func newIndex() *index {
+	x := &index{seed: maphash.MakeSeed(), byTenant: map[string]int{}}
+	for i := range x.shards {
+		x.shards[i].slots = make([]*Entry, leastSlots)
+	}
+	return x
+}
+
+// home is the shard of a name, and the slot from which to look for it.
+func (x *index) home(n name) (*shard, int) {
+	hash := maphash.Comparable(x.seed, n)
+	sh := &x.shards[hash>>56]
+	return sh, int(hash) & (len(sh.slots) - 1)
+}
+
+func (sh *shard) next(i int) int { return (i + 1) & (len(sh.slots) - 1) }
+
+// locate gives the slot that holds n, or else the free one where it would go.
+func (x *index) locate(n name) (*shard, int) {
+	sh, i := x.home(n)
+	for sh.slots[i] != nil && sh.slots[i].name() != n {
+		i = sh.next(i)
+	}
+	return sh, i
+}
+
+func (x *index) find(n name) *Entry {
+	sh, i := x.locate(n)
+	return sh.slots[i]
+}
+
+// add replaces any entry of the same name.
+func (x *index) add(e *Entry) {
+	sh, i := x.locate(e.name())
+	if sh.slots[i] == nil {
+		sh.used++
+		x.byTenant[e.Spec.Tenant]++
+	}
+	if sh.slots[i] = e; 4*sh.used > 3*len(sh.slots) {
+		x.resize(sh, 2*len(sh.slots))
+	}
+}
+
+func (x *index) remove(e *Entry) {
+	sh, i := x.locate(e.name())
+	if sh.slots[i] == nil {
+		return
+	}
+	sh.slots[i], sh.used = nil, sh.used-1
+	if x.byTenant[e.Spec.Tenant]--; x.byTenant[e.Spec.Tenant] == 0 {
+		delete(x.byTenant, e.Spec.Tenant)
+	}
+	// Those that follow may have had to pass the slot that is now free.
+	for i = sh.next(i); sh.slots[i] != nil; i = sh.next(i) {
+		moved := sh.slots[i]
+		sh.slots[i] = nil
+		x.place(moved)
+	}
+	if len(sh.slots) > leastSlots && 8*sh.used < len(sh.slots) {
+		x.resize(sh, len(sh.slots)/2)
+	}
+}
+
+func (x *index) place(e *Entry) {
+	sh, i := x.home(e.name())
+	for sh.slots[i] != nil {
+		i = sh.next(i)
+	}
+	sh.slots[i] = e
+}
+
+func (x *index) resize(sh *shard, size int) {
+	old := sh.slots
+	sh.slots = make([]*Entry, size)
+	for _, e := range old {
+		if e != nil {
+			x.place(e)
+		}
 	}
 }

@@ -31,7 +31,7 @@ type Scheduler struct {
 	catalog
 	affinity
 
-	entries   index
+	entries   *index
 	shapes    shapes
 	bodies    bodies
 	calls     map[*Entry]struct{}

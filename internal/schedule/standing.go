@@ -39,7 +39,7 @@ func (s *Scheduler) ReviewAll(now time.Time) {
 
 // Holds reports whether any work of a tenant has yet to have its result stored.
 func (s *Scheduler) Holds(tenant string) bool {
-	return len(s.entries[jobKind][tenant])+len(s.entries[callKind][tenant]) > 0 || s.room.byTenant[tenant] != nil
+	return s.entries.byTenant[tenant] > 0 || s.room.byTenant[tenant] != nil
 }
 
 // enforce keeps a queued entry from starting while its owner is suspended. A job waits that out; a
