@@ -49,6 +49,9 @@ func sections() []section {
 		{"chaos", (*bench).chaos},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
+		{"streams", (*bench).streams},
+		{"deep", (*bench).deep},
+		{"idle", (*bench).idle},
 	}
 }
 
@@ -59,7 +62,7 @@ type options struct {
 	list, long, keep        bool
 	bin, from, traceFile    string
 	rows, parallel, workers int
-	kills, simPort          int
+	kills, simPort, backlog int
 	jobs, faults            int
 	seed                    uint64
 	duration, window        time.Duration
@@ -125,6 +128,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	f.IntVar(&o.kills, "kills", 10, "kills in a crash scenario")
 	f.IntVar(&o.jobs, "jobs", 50_000, "jobs in the chaos run")
 	f.IntVar(&o.faults, "faults", 54, "faults in the chaos run, which lasts "+faultGap.String()+" for each")
+	f.IntVar(&o.backlog, "backlog", 1_000_000, "queued jobs in the deep section")
 	f.IntVar(&o.simPort, "sim-port", 9000, "the provider's port in the speed section, as the peers' configs name it")
 	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies, kills and faults")
 	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority, crash, rolling or scaling scenario")

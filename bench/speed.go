@@ -90,13 +90,18 @@ func (b *bench) measureWorkloads(ctx context.Context, provider string, workloads
 
 func (b *bench) pathLimit() time.Duration { return 6*b.window + 3*(longestWindow+2*callTimeout) }
 
+// requestOf gives a chat request of exactly that many bytes, which the simulator answers with 16 tokens.
+func requestOf(bytes int, fields string) []byte {
+	return chatRequest(fields, sim.Prompt(bytes, 16)[:bytes-len(chatRequest(fields, ""))])
+}
+
 // exchange builds the workload's request and learns the right answer from the provider itself.
 func (w workload) exchange(ctx context.Context, provider string) (exchange, error) {
 	x, fields := exchange{stream: w.stream}, `"max_tokens":64,`
 	if w.stream {
 		fields += `"stream":true,`
 	}
-	x.request = chatRequest(fields, sim.Prompt(w.bytes, 16)[:w.bytes-len(chatRequest(fields, ""))])
+	x.request = requestOf(w.bytes, fields)
 	conn := wire{ctx: ctx, address: provider}
 	defer conn.close()
 	body, err := conn.roundTrip(appendPost(nil, provider, chatPath, "", x.request))

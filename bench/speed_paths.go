@@ -73,10 +73,12 @@ func (b *bench) gatewayPaths(provider string) []path {
 	}
 }
 
+// unbounded limits are never reached, but are reserved against and settled on every request.
+func unbounded() sim.Limits { return sim.Limits{RPM: 100_000_000, TPM: 100_000_000_000} }
+
 // weirPaths gives one kind of caller a fresh `weir serve` and a fresh fleet.
 func (b *bench) weirPaths(provider, name string, r role, callers func(*deployment, exchange) (func() caller, error)) []path {
-	// Never reached, but reserved against and settled on every request.
-	u := upstream{sim.OpenAI, provider, sim.Limits{RPM: 100_000_000, TPM: 100_000_000_000}}
+	u := upstream{sim.OpenAI, provider, unbounded()}
 	on := func(suffix string, h shape) path {
 		return path{name: name + suffix, role: r, open: func(s *site, x exchange) (func() caller, []*process, error) {
 			d, err := s.deploy(h, u)
