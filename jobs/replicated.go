@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -14,17 +13,8 @@ import (
 // call a body missing, and its job would be taken for one that has ended.
 type replicatedBucket struct {
 	jetstream.ObjectStore
-	name   string
-	leader jetstream.Stream
-}
-
-func (s *Store) replicated(ctx context.Context, bucket jetstream.ObjectStore, name string) (jetstream.ObjectStore, error) {
-	stream, err := s.js.Stream(ctx, "OBJ_"+name)
-	if err != nil {
-		return nil, err
-	}
-	stream.CachedInfo().Config.AllowDirect = false
-	return replicatedBucket{bucket, name, stream}, nil
+	store *Store
+	name  string
 }
 
 // GetBytes believes that an object is missing only when the stream's leader says so.
@@ -34,17 +24,17 @@ func (b replicatedBucket) GetBytes(ctx context.Context, name string, opts ...jet
 		if !errors.Is(missing, jetstream.ErrObjectNotFound) {
 			return data, missing
 		}
-		msg, err := b.leader.GetLastMsgForSubject(ctx, metaSubject(b.name, name))
-		var info jetstream.ObjectInfo
-		if err == nil {
-			err = json.Unmarshal(msg.Data, &info)
-		}
-		if errors.Is(err, jetstream.ErrMsgNotFound) || info.Deleted {
-			return nil, missing
-		} else if err != nil {
+		msg, err := b.store.askLeader(ctx, "OBJ_"+b.name, query{LastFor: metaSubject(b.name, name)})
+		if err != nil {
 			return nil, err
 		}
-		time.Sleep(10 * time.Millisecond)
+		var info jetstream.ObjectInfo
+		if msg.Seq == 0 || json.Unmarshal(msg.Data, &info) != nil || info.Deleted {
+			return nil, missing
+		}
+		if !pause(ctx, askPause) {
+			return nil, ctx.Err()
+		}
 	}
 }
 

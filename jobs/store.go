@@ -98,10 +98,12 @@ func Open(ctx context.Context, nc *nats.Conn, opt Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{nc: nc, js: js, opt: opt, resultPuts: make(chan *put, maxBatch), deliveryPuts: make(chan *put, maxBatch)}
+	look, cancel := context.WithTimeout(ctx, firstPatience)
+	defer cancel()
+	if _, err := js.AccountInfo(look); errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return nil, fmt.Errorf("%w: it or this account has no JetStream; start it with -js, and log in to Weir's own account", ErrUnusable)
+	}
 	if err := s.ensure(ctx, opt); err != nil {
-		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-			return nil, fmt.Errorf("%w: it or this account has no JetStream; start it with -js, and log in to Weir's own account", ErrUnusable)
-		}
 		return nil, err
 	}
 	if s.seal, err = s.openSeal(ctx); err != nil {
@@ -166,7 +168,7 @@ func (s *Store) MaxInline() int {
 func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	stream := func(cfg jetstream.StreamConfig) (made jetstream.Stream) {
 		if err == nil {
-			made, err = s.ensureStream(ctx, cfg, opt.Replicas)
+			made, err = insist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.ensureStream(ctx, cfg, opt.Replicas) })
 		}
 		return made
 	}
@@ -199,11 +201,15 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	version := map[string]string{formatKey: Format}
 	bucket := func(name string, ttl time.Duration) (made jetstream.ObjectStore) {
 		if err == nil {
-			if made, err = s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Replicas: opt.Replicas, Metadata: version}); err != nil {
-				err = fmt.Errorf("create %s: %w", name, err)
-			} else if !direct {
-				made, err = s.replicated(ctx, made, name)
-			}
+			made, err = insist(ctx, func(ctx context.Context) (jetstream.ObjectStore, error) {
+				made, err := s.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Replicas: opt.Replicas, Metadata: version})
+				if err != nil {
+					return nil, fmt.Errorf("create %s: %w", name, err)
+				} else if !direct {
+					made = replicatedBucket{made, s, name}
+				}
+				return made, nil
+			})
 		}
 		return made
 	}
@@ -218,7 +224,10 @@ func (s *Store) ensure(ctx context.Context, opt Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.state, err = s.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: opt.Replicas, Metadata: version}); err != nil {
+	s.state, err = insist(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
+		return s.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: opt.Replicas, Metadata: version})
+	})
+	if err != nil {
 		return fmt.Errorf("create %s: %w", stateBucket, err)
 	}
 	return nil

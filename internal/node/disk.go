@@ -7,7 +7,7 @@ import (
 
 const (
 	// spareBytes is held in a file, and given up when something else has filled the disk. It is enough
-	// for Weir to go on leading, refusing new jobs in words, and erasing old ones.
+	// for Weir to go on leading, and so to erase old jobs and say why it refuses new ones.
 	spareBytes = 8 << 20
 	leastFree  = 1 << 20
 )
@@ -17,11 +17,14 @@ type disk string
 
 func (d disk) spare() string { return filepath.Join(string(d), "spare") }
 
-func (d disk) keepSpare() {
-	if _, err := os.Stat(d.spare()); err == nil {
+// tendSpare holds the spare while there is plenty of room, and gives it up before a write would fail.
+func (d disk) tendSpare() {
+	free, err := d.free()
+	if err != nil {
 		return
 	}
-	if free, err := d.free(); err == nil && free > 4*spareBytes && os.WriteFile(d.spare(), make([]byte, spareBytes), 0o600) != nil {
+	_, absent := os.Stat(d.spare())
+	if free < leastFree || (absent != nil && free > 4*spareBytes && os.WriteFile(d.spare(), make([]byte, spareBytes), 0o600) != nil) {
 		d.dropSpare()
 	}
 }

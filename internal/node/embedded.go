@@ -138,7 +138,7 @@ func (e *embedded) watchDisk(ctx context.Context) {
 			return
 		}
 		if !e.choked.Load() {
-			e.disk.keepSpare()
+			e.disk.tendSpare()
 		} else if e.disk.makeRoom() {
 			e.log.Warn("the disk was full; restarting the embedded NATS")
 			e.shutdown()

@@ -22,7 +22,9 @@ const startPatience = 30 * time.Second
 func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (seat string, err error) {
 	options := []nats.Option{
 		nats.Name("weir"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-		nats.PingInterval(2 * time.Second), nats.NoCallbacksAfterClientClose(),
+		nats.NoCallbacksAfterClientClose(),
+		// A server that has stalled is left within 4 s, before the leader would give a worker up.
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3),
 		// What cannot be sent now is stale by the time it could be, and its sender has its own remedy.
 		nats.ReconnectBufSize(-1),
 		// A server that comes back with the wrong accounts must not end the connection for good.
@@ -77,13 +79,24 @@ func (n *Node) admitTenants(directory *tenants.Directory) {
 	}
 }
 
-// openStore tries again while a cluster elects its leaders, or another process creates the same streams.
+// openStore also has a dispatcher measure the storage, so that its first job is already kept within it.
 func (n *Node) openStore(ctx context.Context, opt Options, shape jobs.Options) (store *jobs.Store, err error) {
 	if shape.MaxBytes = int64(opt.Config.Queue.MaxBytes); n.embedded != nil {
 		shape.Free = n.embedded.disk.free
 	}
-	err = persist(ctx, opt.Log, func() (again bool, err error) {
-		store, err = jobs.Open(ctx, n.nc, shape)
+	store, err = patiently(ctx, opt.Log, func() (*jobs.Store, error) { return jobs.Open(ctx, n.nc, shape) })
+	if err == nil && opt.Dispatch {
+		if err := store.Survey(ctx, true); err != nil {
+			opt.Log.Warn("cannot tell how much storage NATS has; keep queue.max_bytes under half of it", "error", err)
+		}
+	}
+	return store, err
+}
+
+// patiently tries again while a cluster elects its leaders, or another process creates the same streams.
+func patiently[T any](ctx context.Context, log *slog.Logger, open func() (T, error)) (opened T, err error) {
+	err = persist(ctx, log, func() (again bool, err error) {
+		opened, err = open()
 		api, answered := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case errors.Is(err, jobs.ErrUnusable):
@@ -93,12 +106,7 @@ func (n *Node) openStore(ctx context.Context, opt Options, shape jobs.Options) (
 		}
 		return true, err
 	})
-	if err == nil && opt.Dispatch {
-		if err := store.Survey(ctx, true); err != nil {
-			opt.Log.Warn("cannot tell how much storage NATS has; keep queue.max_bytes under half of it", "error", err)
-		}
-	}
-	return store, err
+	return opened, err
 }
 
 func persist(ctx context.Context, log *slog.Logger, try func() (again bool, err error)) error {

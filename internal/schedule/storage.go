@@ -1,10 +1,6 @@
 package schedule
 
-import (
-	"github.com/dustin/go-humanize"
-
-	"github.com/weir/weir/jobs"
-)
+import "github.com/weir/weir/jobs"
 
 const (
 	// leastResult is the room kept for the result of each job, unless those stored are larger on average.
@@ -46,7 +42,7 @@ func (s *Scheduler) Scarce() bool {
 func (s storage) full() bool { return s.Capacity > 0 && s.Used > s.Capacity/8*7 }
 
 func (s storage) refusal() *jobs.Error {
-	e := jobs.Errorf(jobs.CodeQueueFull, "the job store's disk (%s) is too full for new jobs; erase ended jobs, or send this again later", humanize.IBytes(uint64(s.Capacity)))
+	e := jobs.Errorf(jobs.CodeQueueFull, "the job store's disk is too full for new jobs; erase ended jobs, or send this again later")
 	e.Overrun = &jobs.Overrun{Scope: "global", Meter: maxBytesSetting, Limit: float64(s.Capacity / 2)}
 	return e
 }
