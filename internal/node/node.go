@@ -85,16 +85,18 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	n.onClose(store.Close)
 	var links *pages.Links
 	if cfg.PublicURL != "" {
-		if links, err = pages.OpenLinks(ctx, store, cfg.PublicURL, cfg.Notify.LinkTTL); err != nil {
+		links, err = patiently(ctx, opt.Log, func() (*pages.Links, error) { return pages.OpenLinks(ctx, store, cfg.PublicURL, cfg.Notify.LinkTTL) })
+		if err != nil {
 			return err
 		}
 		store.LinkWith(links.URL)
 	}
-	directory, err := tenants.Open(ctx, cfg, n.nc, opt.Log)
+	directory, err := patiently(ctx, opt.Log, func() (*tenants.Directory, error) { return tenants.Open(ctx, cfg, n.nc, opt.Log) })
 	if err != nil {
 		return err
 	}
 	n.onClose(directory.Close)
+	n.admitTenants(directory)
 	if err := n.startReloader(directory, opt.Log); err != nil {
 		return err
 	}
