@@ -153,8 +153,9 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 		s.calls[e] = struct{}{}
 		s.add(now, e)
 	}
-	wanted := e != nil && e.Seq == t.Seq && e.phase == queued
+	wanted := e != nil && e.Seq == t.Seq && (e.phase == queued || e.attempt.precedes(t.ID))
 	if wanted {
+		e.attempt = nil // an earlier leader gave up on it, so its end says nothing of the job
 		s.leave(e, running)
 	} else {
 		e = &Entry{Spec: s.shapes.brief(&t.Spec), phase: gone} // it has ended or runs elsewhere, but its charge is still due
@@ -178,6 +179,15 @@ func (s *Scheduler) onResume(now time.Time, w *worker, t *fleet.Ticket) {
 		s.amend(e, func(spec *jobs.Spec) { spec.Measure = t.Spec.Measure })
 		e.trimmed = t.Steps.Has(degrade.Feature)
 	}
+}
+
+// precedes reports whether a, which may be nil, has an older ticket than id.
+func (a *attempt) precedes(id fleet.TicketID) bool {
+	return a != nil && a.id.N != 0 && compareTickets(a.id, id) < 0
+}
+
+func compareTickets(a, b fleet.TicketID) int {
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.N, b.N))
 }
 
 // Tick gives up on workers and fronts that have fallen silent. Call it every pulse or so.
@@ -208,9 +218,7 @@ func (s *Scheduler) dropWorkers(now time.Time, gone func(*worker) bool) {
 
 // loseAll gives up on attempts in the order of their tickets.
 func (s *Scheduler) loseAll(now time.Time, lost []*attempt) {
-	slices.SortFunc(lost, func(a, b *attempt) int {
-		return cmp.Or(cmp.Compare(a.id.Epoch, b.id.Epoch), cmp.Compare(a.id.N, b.id.N))
-	})
+	slices.SortFunc(lost, func(a, b *attempt) int { return compareTickets(a.id, b.id) })
 	for _, a := range lost {
 		s.onLost(now, a)
 	}

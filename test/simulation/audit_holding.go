@@ -100,7 +100,7 @@ func (u *audit) checkBreaker(l *leader, a *attempt) {
 	if out == nil || out.tripped == 0 || l.planned <= out.tripped {
 		return
 	}
-	if last := out.probe; last != nil && !last.excused() && a.planned-last.planned < u.cfg.Breaker.Cooldown {
+	if last := out.probe; last != nil && (last.called || !last.over) && !last.excused() && a.planned-last.planned < u.cfg.Breaker.Cooldown {
 		u.violate(breakersHold, "after %d failures in a row, %s has had tickets %s apart", out.failures, a.model.Name, a.planned-last.planned)
 	}
 	out.probe = a

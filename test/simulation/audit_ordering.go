@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// canaryPatience covers a new leader's or worker's first heartbeats, and an account's warm-up.
-	canaryPatience = 3 * fleet.Pulse
+	// warmUp is how many calls a second a new leader sends to an account until it has answers.
+	warmUp = 150
 	// leeway is how many tokens a tier may be ahead of twice its guaranteed share: a few of the largest jobs.
 	leeway = 50_000
 )
@@ -89,6 +89,8 @@ func (u *audit) checkCanary() {
 	if !u.leader.serving() || 4*free < u.workers*u.cfg.Worker.Concurrency {
 		u.disturb(0)
 	}
+	// A new leader must hear from the workers, and may find a minute of the tenth of all work that goes the canary's way.
+	canaryPatience := 3*fleet.Pulse + time.Duration(u.perMinute/10/warmUp*float64(time.Second))
 	j := u.canaries.oldest()
 	if u.elapsed-u.calmSince > canaryPatience {
 		u.outcome.checked["seconds with room for the canary"]++

@@ -79,6 +79,7 @@ type scenario struct {
 	rows      []traces.Row
 	pass      time.Duration // of the trace
 	start     time.Duration // from midnight
+	perMinute float64       // jobs, on average
 	yaml      string
 	cfg       *config.Config
 	providers map[string]sim.Config // by model, for each of its accounts
@@ -104,6 +105,7 @@ func newScenario(o options) (*scenario, error) {
 	}
 	random := rand.New(rand.NewPCG(o.seed, 2))
 	perMinute := o.rate * float64(n) / s.pass.Minutes()
+	s.perMinute = perMinute
 	inFlight := perMinute * (firstToken.Minutes() + output*perToken.Minutes())
 	room := perMinute * (1 + 0.4*random.Float64())
 	count := func(v float64) int { return int(v) + 1 }
