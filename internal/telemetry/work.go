@@ -115,6 +115,13 @@ func (a *Arrival) Accept(spec *jobs.Spec) {
 	}
 }
 
+// AcceptPart counts a job that Weir has made of other work, such as a line of a batch, and so had no Arrival.
+func (t *Telemetry) AcceptPart(spec *jobs.Spec) {
+	if t != nil {
+		t.countAccepted(Job, spec)
+	}
+}
+
 func (t *Telemetry) countAccepted(kind Kind, spec *jobs.Spec) {
 	t.work.series.of(workLabels{kind: kind, tenant: t.tenant(spec.Tenant), tier: spec.Tier.String()}).count(t.work.accepted, 1)
 }
