@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -18,10 +19,11 @@ const maxRecords = 50_000
 
 // Options are the parts of a Desk or a Runner.
 type Options struct {
-	Config  *config.Live
-	Tenants *tenants.Directory
-	Store   *jobs.Store
-	Log     *slog.Logger
+	Config    *config.Live
+	Tenants   *tenants.Directory
+	Store     *jobs.Store
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
 	// Ask puts a request to the leader, and gives nil if it has no answer. A Runner's must reach only
 	// the term that it belongs to.
 	Ask func(context.Context, *fleet.Request) *fleet.Reply

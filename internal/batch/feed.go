@@ -174,6 +174,9 @@ func (r *run) submit(ctx context.Context, o *offer) error {
 	if err != nil {
 		return err
 	}
+	if reply.Err == nil && !reply.Existing {
+		r.runner.Telemetry.AcceptPart(&record.Spec)
+	}
 	if blob := record.Spec.Blob; blob != "" && (reply.Err != nil || reply.Existing) {
 		err = r.runner.Store.DeleteBody(ctx, blob)
 	}

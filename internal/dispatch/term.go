@@ -53,7 +53,7 @@ func newTerm(d *Dispatcher, l *lease) *term {
 		offers: make(chan *offer, maxIntake), changed: newSignal(), heard: newSignal(),
 		endings: backlog[schedule.Ending]{more: newSignal()}, journal: backlog[jobs.Attempts]{more: newSignal()},
 	}
-	t.batches = batch.NewRunner(batch.Options{Config: d.Config, Tenants: d.Tenants, Store: d.Store, Log: d.Log, Ask: t.handle})
+	t.batches = batch.NewRunner(batch.Options{Config: d.Config, Tenants: d.Tenants, Store: d.Store, Log: d.Log, Telemetry: d.Telemetry, Ask: t.handle})
 	return t
 }
 
