@@ -156,8 +156,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	if o.sections == nil {
 		o.sections = sections()
 	}
-	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
-		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -sim-port, -duration and -window must be above 0")
+	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.backlog, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
+		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -backlog, -sim-port, -duration and -window must be above 0")
 	}
 	return o, nil
 }
