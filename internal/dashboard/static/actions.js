@@ -18,7 +18,7 @@ export function pauseButton(status, kind, name, named) {
   }
   return make("Pause", () => ask({
     title: `Pause ${kind} ${name}?`, verb: "Pause",
-    text: "None of its work starts until it is resumed. Its jobs wait, and calls that are running finish.",
+    text: "Calls that are running finish. Its other jobs and live calls wait, each until its own deadline.",
     fields: [
       select("For", "for", [["10m", "10 minutes"], ["1h", "1 hour"], ["24h", "1 day"], ["", "Until it is resumed"]]),
       h("label", "Reason (optional)", h("input", { name: "reason", maxlength: 200, autocomplete: "off" })),

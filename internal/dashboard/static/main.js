@@ -33,8 +33,18 @@ function page() {
   if (!feed.value && !feed.problem) return null;
   const { view, params } = here();
   const [tab, draw] = details.get(view) ?? (tabs.has(view) ? [view, tabs.get(view)] : ["overview", overview]);
-  const content = h("div", { key: view }, feed.value ? draw(feed.value, params) : pending(feed));
+  const content = h("div", { key: view }, feed.value ? guarded(() => draw(feed.value, params)) : pending(feed));
   return frame({ tabs: [...tabs.keys()], tab, feed, leave: () => enter({}) }, content);
+}
+
+// A view that fails must not leave its last drawing up, looking live.
+function guarded(view) {
+  try {
+    return view();
+  } catch (problem) {
+    reportError(problem);
+    return pending({ problem: new Error("The page cannot read Weir's answer. If Weir has been upgraded, load the page again") });
+  }
 }
 
 function enter(refusal) {
@@ -66,8 +76,11 @@ function redraw() {
 }
 
 follow(redraw);
-addEventListener("hashchange", draw);
-addEventListener("themed", redraw);
+addEventListener("hashchange", () => {
+  if (!getSelection().isCollapsed) getSelection().empty(); // selected text is not updated, and would outlast its page
+  draw();
+});
+addEventListener("changed", redraw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 setInterval(redraw, 1000); // data grows stale without any event
 draw();

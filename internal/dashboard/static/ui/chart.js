@@ -56,7 +56,7 @@ function options(element, state) {
     cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
     scales: { x: { range: () => [state.picture.from, state.picture.to] }, y: { range: [0, 1] } },
     axes: [
-      { ...axis, size: 22, space: 76, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 22, space: 46, incrs: [1, 2, 5, 10, 15, 30, 60, 120, 180, 360].map((minutes) => 60 * minutes), grid: { show: false }, values: timeLabels },
       { ...axis, size: 40, splits: [0, 0.5, 1], values: ["0", "50%", "100%"], grid: { stroke: color("line"), width: 1 } },
     ],
     series: [{}, ...state.picture.lines.map((line) => ({
@@ -77,8 +77,8 @@ function options(element, state) {
 }
 
 // A label at the very edge would be cut in half.
-const timeLabels = (plot, times, _axis, _space, step) =>
-  times.map((time) => (plot.valToPos(time, "x") > plot.bbox.width / devicePixelRatio - 20 ? "" : clock(1000 * time, step < 60)));
+const timeLabels = (plot, times) =>
+  times.map((time) => (plot.valToPos(time, "x") > plot.bbox.width / devicePixelRatio - 20 ? "" : clock(1000 * time, false)));
 
 // alone picks the points that no line passes through.
 function alone(plot, series) {

@@ -15,7 +15,7 @@ export function door(visit, enter) {
     if (!problem) return enter();
     forgetKey();
     visit.problem = problem.status === 401 ? "That is not this Weir's admin key." : sentence(capital(problem.message));
-    dispatchEvent(new HashChangeEvent("hashchange"));
+    dispatchEvent(new Event("changed"));
   };
   const greet = (field) => {
     if (!visit.greeted) field.focus();

@@ -17,7 +17,7 @@ function switchTheme() {
   const other = (root.dataset.theme || system) === "dark" ? "light" : "dark";
   root.dataset.theme = other === system ? "" : other;
   localStorage.setItem(themeName, root.dataset.theme);
-  dispatchEvent(new Event("themed"));
+  dispatchEvent(new Event("changed"));
 }
 
 export const brand = () => [h("img", { src: "dashboard/logo.svg", alt: "", width: 26, height: 26 }), "Weir"];

@@ -31,9 +31,10 @@ export function overview(status, params) {
 }
 
 function verdict(status, found, params) {
+  const { waiting, running } = status.queue;
   const calm = {
     key: "calm", tone: "good", title: "No limit binds",
-    detail: `Work starts as it arrives. ${status.queue.running > 0 ? `${plural(status.queue.running, "call")} running now.` : "Nothing is running now."}`,
+    detail: waiting > 0 ? `${plural(waiting, "request")} waiting, though not for quota.` : `Work starts as it arrives. ${running > 0 ? plural(running, "call") : "Nothing"} running now.`,
   };
   const shown = found.length === 0 ? [calm] : params.all ? found : found.slice(0, mostFindings);
   return h("div.card.findings", { key: "findings" }, shown.map(finding),
