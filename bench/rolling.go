@@ -116,7 +116,9 @@ func (r rig) stream(ctx context.Context, tag string, turn int, seen *streams) {
 		if _, unanswered := errors.AsType[*url.Error](err); unanswered || (err != nil && strings.Contains(err.Error(), "shutting down")) {
 			return err
 		}
-		failure = cmp.Or(err, x.check(body))
+		if failure = err; err == nil && x.check(body) != nil {
+			failure = fmt.Errorf("a wrong answer, which ends in %q", body[max(len(body)-300, 0):])
+		}
 		return nil
 	})
 	seen.mu.Lock()

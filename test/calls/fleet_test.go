@@ -63,6 +63,29 @@ func TestCallsOutliveTheirLeader(t *testing.T) {
 	}
 }
 
+func TestStreamsThatWaitedForALeaderAreWhole(t *testing.T) {
+	t.Parallel()
+	const n = 10
+	provider := weirtest.NewProvider(t, sim.Config{Faults: []sim.Fault{{Kind: sim.Stall, Delay: 2 * time.Second}}})
+	cluster := weirtest.NewFleet(t, provider.Config("limits: {rpm: 100000}"))
+	front, _ := cluster.Dispatcher(), cluster.Worker()
+	cluster.StopNATS()
+	weirtest.Eventually(t, "nobody leads", func() bool { return front.Do(http.MethodGet, "/admin/v1/status", "").Status != http.StatusOK })
+	var streams []<-chan weirtest.Response
+	for range n {
+		streams = append(streams, later(front, hello(streamed)))
+	}
+	cluster.StartNATS()
+	for _, stream := range streams {
+		if r := <-stream; !strings.HasSuffix(r.Body, done) || strings.Contains(r.Body, `"error"`) {
+			t.Errorf("got %s", r.Body)
+		}
+	}
+	if calls := provider.Stats().Calls; calls != n {
+		t.Errorf("the provider saw %d calls for %d", calls, n)
+	}
+}
+
 func TestCallsOutliveTheirWorkerUnlessBegun(t *testing.T) {
 	t.Parallel()
 	for _, how := range []string{"stopped", "cut off"} {
