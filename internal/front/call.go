@@ -29,7 +29,9 @@ type call struct {
 	changed chan struct{} // made by the first reader that has to wait
 	readers int
 	state   *fleet.State // as of the last check-in
-	news    int          // counts check-ins
+	// Announcements that are under way, and that have been answered.
+	announcing, announced int
+	news                  int // counts check-ins
 
 	served  *fleet.Served
 	ticket  fleet.TicketID
@@ -52,7 +54,13 @@ func (c *call) announce() {
 	if len(record.Body) > fleet.PieceSize(f.NATS) {
 		record.Body = nil
 	}
+	c.mu.Lock()
+	c.announcing++
+	c.mu.Unlock()
 	_, refusal := f.ask(f.life, &fleet.Request{Verb: fleet.Announce, Tenant: record.Spec.Tenant, Record: &record, Front: f.id})
+	c.mu.Lock()
+	c.announcing, c.announced = c.announcing-1, c.announced+1
+	c.mu.Unlock()
 	if refusal != nil {
 		c.fail(refusal)
 	}
@@ -89,12 +97,17 @@ func (c *call) checkInAfter(d time.Duration) {
 // is a new one, or because the worker died.
 func (c *call) checkIn() {
 	f, spec := c.front, &c.record.Spec
+	c.mu.Lock()
+	announced := c.announced
+	c.mu.Unlock()
 	reply, refusal := f.ask(f.life, &fleet.Request{Verb: fleet.StillHere, Tenant: spec.Tenant, ID: spec.ID})
 	if refusal == nil && reply.State == nil {
 		time.Sleep(frameGrace)
 	}
 	c.mu.Lock()
 	begun, ended := c.served != nil, c.ended || c.deferring
+	// A leader that had yet to hear an announcement has not lost the call.
+	overtaken := announced == 0 || c.announced != announced || c.announcing > 0
 	running := begun || (c.state != nil && c.state.Status == jobs.InProgress)
 	if refusal == nil && reply.State != nil {
 		c.state = reply.State
@@ -106,7 +119,7 @@ func (c *call) checkIn() {
 	case ended:
 	case refusal != nil && !running && time.Now().After(spec.Deadline.Time()):
 		c.fail(refusal)
-	case refusal != nil || reply.State != nil:
+	case refusal != nil || reply.State != nil || overtaken:
 		c.checkInAfter(fleet.CheckIn)
 	case begun:
 		c.fail(jobs.Errorf(jobs.CodeInterrupted, "the answer broke off because its worker was lost; ask again"))
