@@ -124,12 +124,7 @@ func (s *Store) Body(ctx context.Context, seq uint64, spec *Spec) (Body, error) 
 	if spec.Blob != "" {
 		data, err = getBlob(ctx, s.bodies, spec.Blob)
 	} else {
-		var msg *jetstream.RawStreamMsg
-		if msg, err = s.queue.GetMsg(ctx, seq); err == nil {
-			data = msg.Data
-		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
-			err = ErrNotFound
-		}
+		data, err = s.Inline(ctx, seq)
 	}
 	if err != nil {
 		return Body{}, err
@@ -137,10 +132,21 @@ func (s *Store) Body(ctx context.Context, seq uint64, spec *Spec) (Body, error) 
 	return DecodeBody(data)
 }
 
+// Inline reads the encoded body that is stored with the job at seq, or gives ErrNotFound.
+func (s *Store) Inline(ctx context.Context, seq uint64) ([]byte, error) {
+	msg, err := s.queue.GetMsg(ctx, seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	return msg.Data, nil
+}
+
 // Holds reports whether the job stored at seq is still there. If not, it has ended.
 func (s *Store) Holds(ctx context.Context, seq uint64) (bool, error) {
-	_, err := s.queue.GetMsg(ctx, seq)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	_, err := s.Inline(ctx, seq)
+	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
 	return err == nil, err

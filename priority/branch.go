@@ -54,12 +54,17 @@ func (q *Queue[T]) attach(it *Item[T], lane Lane) {
 	tenant := q.party(nil, lane.Tenant)
 	b := root.branchOf(q.open(tenant, root.account))
 	it.lane = b.branchOf(q.open(q.party(tenant, lane.User), b.account))
-	it.lane.refs++
+	if it.lane.refs++; it.lane.refs == 1 {
+		q.lanes++
+	}
 }
 
 // detach frees what only one item of this lane was keeping. The item still points at the lane,
 // which tells Return and Correct whose it was.
 func (q *Queue[T]) detach(lane *branch[T]) {
+	if lane.refs == 1 {
+		q.lanes--
+	}
 	gone := true
 	for b := lane; b.parent != nil; b = b.parent {
 		if gone {

@@ -2,6 +2,7 @@ package priority
 
 import (
 	"cmp"
+	"iter"
 	"time"
 
 	"github.com/weir/weir/budget"
@@ -54,6 +55,11 @@ func (it *Item[T]) Lane() Lane {
 	return Lane{Tier: b.tier, Tenant: user.tenant.name, User: user.name, Route: b.route.name}
 }
 
+// Following gives, in order, the items that are awake in the lane from which this one was taken.
+func (it *Item[T]) Following() iter.Seq[*Item[T]] {
+	return func(yield func(*Item[T]) bool) { it.lane.ready.each(yield) }
+}
+
 // Load is the load that the item was last pushed with.
 func (it *Item[T]) Load() budget.Load { return it.load.Load() }
 
@@ -74,6 +80,7 @@ type Queue[T any] struct {
 	snoozed map[*Item[T]]*alarm
 
 	turn, round, takes int64
+	lanes              int
 }
 
 // New returns an empty queue.
@@ -88,6 +95,9 @@ func New[T any](o Options) *Queue[T] {
 		snoozed:  map[*Item[T]]*alarm{},
 	}
 }
+
+// Lanes is the number of lanes that have items.
+func (q *Queue[T]) Lanes() int { return q.lanes }
 
 func (q *Queue[T]) nextTurn() int64 {
 	q.turn++

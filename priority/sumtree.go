@@ -45,6 +45,16 @@ func (t *sumTree[E, S]) first() E {
 	return t.members[0]
 }
 
+// each visits the members in order, and reports whether visit let it finish.
+func (t *sumTree[E, S]) each(visit func(E) bool) bool {
+	for _, c := range t.children {
+		if !c.each(visit) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(t.members, func(e E) bool { return !visit(e) })
+}
+
 // child is the index of the child that k belongs in.
 func (t *sumTree[E, S]) child(k key) int {
 	return sort.Search(len(t.children)-1, func(i int) bool { return k.less(t.children[i+1].low) })

@@ -119,5 +119,6 @@ func (t *term) carryOut(effects schedule.Effects) {
 	}
 	t.tellTenants(effects.Warnings, effects.Flags)
 	t.endings.add(effects.Endings...)
+	t.reads.add(effects.Reads...)
 	t.journal.add(effects.Journal...)
 }

@@ -33,6 +33,7 @@ type term struct {
 	offers   chan *offer
 	endings  backlog[schedule.Ending]
 	journal  backlog[jobs.Attempts]
+	reads    backlog[[]*schedule.Entry]
 	changed  signal // the scheduler may have something to admit or to have done
 	heard    signal // a worker has sent a heartbeat
 	saved    saved
@@ -52,6 +53,7 @@ func newTerm(d *Dispatcher, l *lease) *term {
 		Dispatcher: d, lease: l, sched: schedule.New(d.Config.Get(), d.Tenants, l.epoch),
 		offers: make(chan *offer, maxIntake), changed: newSignal(), heard: newSignal(),
 		endings: backlog[schedule.Ending]{more: newSignal()}, journal: backlog[jobs.Attempts]{more: newSignal()},
+		reads: backlog[[]*schedule.Entry]{more: newSignal()},
 	}
 	t.batches = batch.NewRunner(batch.Options{Config: d.Config, Tenants: d.Tenants, Store: d.Store, Log: d.Log, Telemetry: d.Telemetry, Ask: t.handle})
 	return t
@@ -81,7 +83,10 @@ func (t *term) lead() error {
 	if err := t.recover(t.life, &listeners); err != nil {
 		return err
 	}
-	for _, loop := range []func(context.Context) error{t.admit, t.intake, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse, t.announceWaits, t.announceSteps, t.watchGauges, t.keepTallies, t.tick} {
+	for _, loop := range []func(context.Context) error{
+		t.admit, t.intake, t.readAhead, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse,
+		t.announceWaits, t.announceSteps, t.watchGauges, t.keepTallies, t.tick,
+	} {
 		t.group.Go(func() error { return loop(t.life) })
 	}
 	for tier := range priority.Tier(priority.Tiers) {

@@ -173,7 +173,7 @@ func (s *Scheduler) issue(now time.Time, a *attempt) {
 	if e.caller != nil {
 		ticket.Front, ticket.Body = e.caller.front, e.caller.body
 	} else {
-		ticket.Body = s.bodies.of[e]
+		ticket.Body = s.bodyFor(e)
 	}
 	s.effects.Orders = append(s.effects.Orders, Order{a.worker.id, fleet.Order{Run: ticket}})
 }

@@ -1,24 +1,92 @@
 package schedule
 
-// bodyRoom bounds the jobs' bodies that the leader keeps in memory.
-const bodyRoom = 32 << 20
+const (
+	// bodyRoom bounds the jobs' bodies that the leader keeps in memory.
+	bodyRoom = 32 << 20
+	// nearby is how far apart in the store two jobs can be and still be read at no extra cost.
+	nearby       = 1 << 20
+	maxReadAhead = 64
+)
 
 // bodies are kept to go out with their tickets, which spares the worker a read.
+//
+// The store loads megabytes to read one job, and fair order visits its lanes far apart. So when that
+// happens the leader reads the next few jobs of a lane together, ahead of their turn.
 type bodies struct {
-	of    map[*Entry][]byte
-	bytes int
+	of     map[*Entry][]byte // nil while it is being read
+	bytes  int
+	latest uint64 // the job that was last sent
 }
 
 func newBodies() bodies { return bodies{of: map[*Entry][]byte{}} }
 
-// offer keeps a body if there is room.
+// offer keeps a new job's body if there is room.
 func (b *bodies) offer(e *Entry, body []byte) {
-	if body != nil && b.bytes+len(body) <= bodyRoom {
-		b.of[e], b.bytes = body, b.bytes+len(body)
+	if body != nil && b.bytes+int(e.Spec.Bytes) <= bodyRoom {
+		b.keep(e, body)
 	}
 }
 
+func (b *bodies) keep(e *Entry, body []byte) {
+	b.drop(e)
+	b.of[e], b.bytes = body, b.bytes+int(e.Spec.Bytes)
+}
+
 func (b *bodies) drop(e *Entry) {
-	b.bytes -= len(b.of[e])
-	delete(b.of, e)
+	if _, kept := b.of[e]; kept {
+		b.bytes -= int(e.Spec.Bytes)
+		delete(b.of, e)
+	}
+}
+
+// makeRoom drops any bodies at all: which ones changes no decision, and those of jobs that have long
+// to wait must not stay for ever.
+func (b *bodies) makeRoom() {
+	for e := range b.of {
+		if b.bytes <= bodyRoom {
+			return
+		}
+		b.drop(e)
+	}
+}
+
+// bodyFor gives what is to go with e's ticket, and asks for the bodies that follow it if that will pay.
+func (s *Scheduler) bodyFor(e *Entry) []byte {
+	b, size := &s.bodies, max(int(e.Spec.Bytes), 1)
+	far := (max(e.Seq, b.latest)-min(e.Seq, b.latest))*uint64(size) > nearby
+	b.latest = e.Seq
+	body := b.of[e]
+	most := min(maxReadAhead, bodyRoom/(size*max(s.queue.Lanes(), 1)))
+	if !far || most < 2 {
+		return body
+	}
+	// Lanes take turns, so with equal numbers they would all run out in the same round.
+	n := most - int(e.Seq*0x9e3779b97f4a7c15>>32)%(most/2)
+	var run []*Entry
+	for it := range e.item.Following() {
+		next := it.Value
+		if _, kept := b.of[next]; kept || len(run) == n || next.caller != nil || next.Spec.Blob != "" {
+			break
+		}
+		b.keep(next, nil)
+		run = append(run, next)
+	}
+	if run != nil {
+		b.makeRoom()
+		s.effects.Reads = append(s.effects.Reads, run)
+	}
+	return body
+}
+
+// Awaits reports whether a body among Effects.Reads is still worth reading.
+func (s *Scheduler) Awaits(e *Entry) bool {
+	body, kept := s.bodies.of[e]
+	return kept && body == nil && e.phase == queued
+}
+
+// Supply takes a body that Effects.Reads asked for.
+func (s *Scheduler) Supply(e *Entry, body []byte) {
+	if s.Awaits(e) {
+		s.bodies.of[e] = body
+	}
 }

@@ -65,6 +65,7 @@ type Effects struct {
 	Failures []CallFailure
 	Endings  []Ending
 	Journal  []jobs.Attempts
+	Reads    [][]*Entry // runs of jobs whose bodies are wanted; see Supply
 	Breakers []BreakerChange
 	Warnings []Warning
 	Flags    []Flag
