@@ -96,7 +96,6 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 		return err
 	}
 	n.onClose(directory.Close)
-	n.admitTenants(directory)
 	if err := n.startReloader(directory, opt.Log); err != nil {
 		return err
 	}
