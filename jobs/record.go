@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -74,7 +75,7 @@ func HashOf(endpoint string, request []byte) Hash {
 
 // Body is the rest of a job, which only the worker that runs it needs.
 type Body struct {
-	Request   []byte              `cbor:"1,keyasint"`
+	Request   Bytes               `cbor:"1,keyasint"`
 	Metadata  map[string]string   `cbor:"2,keyasint,omitempty"`
 	Header    map[string][]string `cbor:"3,keyasint,omitempty"` // passed on to the provider
 	Notify    Notify              `cbor:"4,keyasint,omitzero"`
@@ -83,7 +84,7 @@ type Body struct {
 }
 
 // Encode gives the body's stored form.
-func (b Body) Encode() []byte { return encode(b) }
+func (b Body) Encode() []byte { return encode(b, len(b.Request)+64) }
 
 // DecodeBody reads what Encode wrote.
 func DecodeBody(data []byte) (Body, error) {
@@ -97,7 +98,7 @@ func DecodeBody(data []byte) (Body, error) {
 // Record is a job on its way into the store.
 type Record struct {
 	Spec Spec
-	Body []byte // encoded; nil when Spec.Blob holds it
+	Body Bytes // encoded; nil when Spec.Blob holds it
 	// Metadata repeats the body's, to announce the job without decoding it.
 	Metadata map[string]string
 	// Notify is whom a published job's refusal is to reach, since it then has no body.
@@ -108,12 +109,13 @@ type stored interface {
 	Spec | Body | Receipt | Attempts | Delivery | Trail
 }
 
-func encode[T stored](v T) []byte {
-	data, err := cbor.Marshal(&v)
-	if err != nil {
+// encode takes a guess at the size, since a buffer that grows copies all that it holds.
+func encode[T stored](v T, size int) []byte {
+	out := bytes.NewBuffer(make([]byte, 0, size))
+	if err := cbor.MarshalToBuffer(&v, out); err != nil {
 		panic("jobs: a record that cannot be encoded: " + err.Error())
 	}
-	return data
+	return out.Bytes()
 }
 
 // recordHeader holds any stored record but a Body. One binary header is several times cheaper to
@@ -121,7 +123,7 @@ func encode[T stored](v T) []byte {
 const recordHeader = "Weir-Record"
 
 func encodeHeader[T stored](v T) []string {
-	return []string{base64.RawStdEncoding.EncodeToString(encode(v))}
+	return []string{base64.RawStdEncoding.EncodeToString(encode(v, 256))}
 }
 
 func decodeHeader[T stored](value string) (T, error) {

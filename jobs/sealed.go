@@ -40,7 +40,7 @@ func random(n, spare int) []byte {
 }
 
 func (s *Store) sealTrail(job *Job) []string {
-	plain := encode(Trail{Route: job.route, Timeline: job.timeline})
+	plain := encode(Trail{Route: job.route, Timeline: job.timeline}, 256)
 	nonce := random(s.seal.NonceSize(), len(plain)+s.seal.Overhead())
 	return []string{base64.RawStdEncoding.EncodeToString(s.seal.Seal(nonce, nonce, plain, nil))}
 }

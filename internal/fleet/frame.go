@@ -13,7 +13,7 @@ type Frame struct {
 	Call   string      `cbor:"1,keyasint"`
 	Ticket TicketID    `cbor:"2,keyasint"`
 	Offset int         `cbor:"3,keyasint,omitempty"` // the bytes sent before Data, so that a gap shows
-	Data   []byte      `cbor:"4,keyasint,omitempty"`
+	Data   jobs.Bytes  `cbor:"4,keyasint,omitempty"`
 	More   bool        `cbor:"5,keyasint,omitempty"` // Data stops in the middle of an event or a body
 	End    bool        `cbor:"6,keyasint,omitempty"`
 	Err    *jobs.Error `cbor:"7,keyasint,omitempty"`
@@ -39,7 +39,7 @@ type Read struct {
 
 // Slice answers a Read.
 type Slice struct {
-	Data []byte
+	Data jobs.Bytes
 	End  bool // nothing follows Data
 	Gone bool // the holder knows no such call or ticket, or the attempt failed
 }

@@ -24,17 +24,17 @@ type TicketID struct {
 
 // Ticket is leave to make one attempt, with a reservation behind it.
 type Ticket struct {
-	ID          TicketID  `cbor:"1,keyasint"`
-	Spec        jobs.Spec `cbor:"2,keyasint"`
-	Seq         uint64    `cbor:"3,keyasint,omitempty"` // a job's place in the store
-	Front       string    `cbor:"4,keyasint,omitempty"` // who holds a live call's caller
-	Body        []byte    `cbor:"5,keyasint,omitempty"` // an encoded jobs.Body; nil when the worker must fetch it
-	Model       string    `cbor:"6,keyasint"`
-	Key         int       `cbor:"7,keyasint,omitempty"` // an index into the provider's keys
-	StandIn     bool      `cbor:"8,keyasint,omitempty"` // the model is not the route's first
-	Attempt     int       `cbor:"9,keyasint"`           // from 1
-	Started     jobs.Time `cbor:"10,keyasint"`          // when the first attempt was admitted
-	Reservation []byte    `cbor:"11,keyasint"`
+	ID          TicketID   `cbor:"1,keyasint"`
+	Spec        jobs.Spec  `cbor:"2,keyasint"`
+	Seq         uint64     `cbor:"3,keyasint,omitempty"` // a job's place in the store
+	Front       string     `cbor:"4,keyasint,omitempty"` // who holds a live call's caller
+	Body        jobs.Bytes `cbor:"5,keyasint,omitempty"` // an encoded jobs.Body; nil when the worker must fetch it
+	Model       string     `cbor:"6,keyasint"`
+	Key         int        `cbor:"7,keyasint,omitempty"` // an index into the provider's keys
+	StandIn     bool       `cbor:"8,keyasint,omitempty"` // the model is not the route's first
+	Attempt     int        `cbor:"9,keyasint"`           // from 1
+	Started     jobs.Time  `cbor:"10,keyasint"`          // when the first attempt was admitted
+	Reservation []byte     `cbor:"11,keyasint"`
 	// Clock repeats the worker's last Heartbeat.Clock, which tells it the ticket's greatest age
 	// without the two having to agree on the time.
 	Clock time.Duration `cbor:"12,keyasint"`

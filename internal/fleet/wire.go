@@ -3,9 +3,11 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -52,26 +54,34 @@ type Message interface {
 // PieceSize is how many bytes of a body or an answer fit one message beside its other fields.
 func PieceSize(nc *nats.Conn) int { return int(min(nc.MaxPayload(), 1<<20)) / 2 }
 
-// Send publishes m.
-func Send[M Message](nc *nats.Conn, subject string, m *M) error {
-	data, err := cbor.Marshal(m)
-	if err != nil {
+// buffers hold a message until the connection has copied it.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func encoded[M Message](m *M, use func([]byte) error) error {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	if err := cbor.MarshalToBuffer(m, buffer); err != nil {
 		return err
 	}
-	return nc.Publish(subject, data)
+	return use(buffer.Bytes())
+}
+
+// Send publishes m.
+func Send[M Message](nc *nats.Conn, subject string, m *M) error {
+	return encoded(m, func(data []byte) error { return nc.Publish(subject, data) })
 }
 
 // Ask sends a question and waits for its answer.
 func Ask[A, Q Message](ctx context.Context, nc *nats.Conn, subject string, question *Q) (*A, error) {
-	data, err := cbor.Marshal(question)
-	if err != nil {
+	var answer *nats.Msg
+	if err := encoded(question, func(data []byte) (err error) {
+		answer, err = nc.RequestWithContext(ctx, subject, data)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	msg, err := nc.RequestWithContext(ctx, subject, data)
-	if err != nil {
-		return nil, err
-	}
-	return decode[A](msg.Data)
+	return decode[A](answer.Data)
 }
 
 // Listen calls handle with each message on subject, one at a time, and the subject for any answer.

@@ -88,7 +88,7 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 		request = pretty.Ugly([]byte(request))
 		spec.Hash = jobs.HashOf(spec.Endpoint, request)
 	}
-	r.Body = jobs.Body{Request: request, Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify, Trace: a.Trace}.Encode()
+	r.Body = jobs.Body{Request: jobs.Bytes(request), Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify, Trace: a.Trace}.Encode()
 	spec.Bytes = int64(len(r.Body))
 	return r, nil
 }

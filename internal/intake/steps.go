@@ -68,7 +68,7 @@ func Trim(cfg *config.Config, spec *jobs.Spec, request []byte) ([]byte, *jobs.Me
 func AsJob(cfg *config.Config, call *jobs.Record, body jobs.Body) *jobs.Record {
 	job := *call
 	spec := &job.Spec
-	spec.Hash = jobs.HashOf(spec.Endpoint, pretty.Ugly(body.Request))
+	spec.Hash = jobs.HashOf(spec.Endpoint, pretty.Ugly([]byte(body.Request)))
 	spec.Deadline = jobs.At(time.Now().Add(cfg.Queue.JobWait))
 	spec.Degrade, spec.AsyncAfter = spec.Degrade&(degrade.Model|degrade.Feature), nil
 	return &job
