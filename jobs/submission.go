@@ -8,9 +8,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/weir/weir/degrade"
+	"github.com/weir/weir/internal/rawjson"
 	"github.com/weir/weir/priority"
 )
 
@@ -53,10 +52,13 @@ func ParseSubmission(data []byte) (Submission, *Error) {
 	data = TrimBOM(data)
 	// The request is nearly all of the bytes and has its own reader, so the decoder is spared it.
 	envelope, request := data, []byte(nil)
-	if r := gjson.Get(unsafe.String(unsafe.SliceData(data), len(data)), "request"); r.IsObject() {
-		end := r.Index + len(r.Raw)
-		request = data[r.Index:end]
-		envelope = bytes.Join([][]byte{data[:r.Index], data[end:]}, []byte("0"))
+	for key, r := range rawjson.Members(unsafe.String(unsafe.SliceData(data), len(data))) {
+		if key.Str == "request" && r.IsObject() {
+			end := r.Index + len(r.Raw)
+			request = data[r.Index:end]
+			envelope = bytes.Join([][]byte{data[:r.Index], data[end:]}, []byte("0"))
+			break
+		}
 	}
 	s, err := ParseOptions(envelope)
 	if err == nil && (request == nil || string(s.Request) != "0") {

@@ -53,6 +53,7 @@ type Shape struct {
 	// prompt cache entry, and 0 when there is nothing worth caching.
 	Prefix uint64
 	Needs  Features
+	Spaced bool // it has white space outside its strings
 }
 
 // Inspect validates and measures a request in one pass. Its error is always a
@@ -291,7 +292,7 @@ func (in *inspection) result() Shape {
 	if s.Prefix == 0 {
 		s.Prefix = in.prefix()
 	}
-	s.Needs = in.needs
+	s.Needs, s.Spaced = in.needs, in.spaced
 	s.Size.Input, s.Size.Chars = in.size.tokens(), in.size.chars
 	s.Size.MaxOutput *= in.choices
 	if in.endpoint != Embeddings {

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/rawjson"
 )
 
 // passThrough copies the request for a provider that speaks its dialect.
@@ -15,7 +17,7 @@ func (a *attempt) passThrough() []byte {
 	var outputCap, capName string
 
 	out := newObject(len(a.request.Raw) + len(a.target.Upstream) + 64)
-	for key, value := range a.request.All() {
+	for key, value := range rawjson.Members(a.request.Raw) {
 		switch name := key.Str; {
 		case name == "weir":
 		case name == "model":

@@ -16,11 +16,12 @@ import (
 // The first error moves the scanner to the end of its input, so every loop
 // over it ends without a check of its own.
 type scanner struct {
-	src   string
-	pos   int
-	depth int
-	read  tally // every string so far, keys included
-	err   *RequestError
+	src    string
+	pos    int
+	depth  int
+	read   tally // every string so far, keys included
+	spaced bool  // there was white space between tokens
+	err    *RequestError
 }
 
 // validObject reports whether src is one JSON object within MaxDepth.
@@ -58,6 +59,7 @@ func (s *scanner) peek() byte {
 		if c := s.src[s.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
 		}
+		s.spaced = true
 	}
 	return 0
 }

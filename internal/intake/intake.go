@@ -85,7 +85,9 @@ func Prepare(cfg *config.Config, a Arrival) (*jobs.Record, *jobs.Error) {
 	request := a.Request
 	if !a.Live {
 		// A producer that formats its JSON anew has not changed its request.
-		request = pretty.Ugly([]byte(request))
+		if shape.Spaced {
+			request = pretty.Ugly([]byte(request))
+		}
 		spec.Hash = jobs.HashOf(spec.Endpoint, request)
 	}
 	r.Body = jobs.Body{Request: jobs.Bytes(request), Retrieved: passages, Metadata: a.Metadata, Header: a.Header, Notify: a.Notify, Trace: a.Trace}.Encode()
