@@ -26,9 +26,7 @@ func (s *Store) Checkpoints(ctx context.Context) (*Checkpoints, []byte, error) {
 	}
 	slices.SortFunc(held, func(a, b *jetstream.ObjectInfo) int { return b.ModTime.Compare(a.ModTime) })
 	for i, info := range held {
-		read, cancel := context.WithTimeout(ctx, requestTimeout)
-		checkpoint, err := getBlob(read, s.spend, info.Name)
-		cancel()
+		checkpoint, err := insist(ctx, func(ctx context.Context) ([]byte, error) { return getBlob(ctx, s.spend, info.Name) })
 		if err == nil {
 			if info.Name == c.next {
 				c.next, c.last = c.last, c.next
