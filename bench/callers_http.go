@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -55,6 +56,28 @@ func answerText(body []byte, stream bool) (text string, whole bool) {
 		}
 	}
 	return text, whole
+}
+
+func newCall(ctx context.Context, address string, request []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+chatPath, bytes.NewReader(request))
+	if err == nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	return req, err
+}
+
+// fetch gives an answer's body, with an error unless it is a success.
+func fetch(client *http.Client, req *http.Request) ([]byte, error) {
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	return answer, refusal(resp, answer)
 }
 
 // wire is one keep-alive connection. It writes prepared bytes from its caller's goroutine, which costs a

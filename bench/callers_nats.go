@@ -17,14 +17,15 @@ import (
 
 // apiJobCallers submit by request and reply.
 func apiJobCallers(d *deployment, x exchange) (func() caller, error) {
-	subject := jobs.APISubject(tenant, "submit")
-	return natsJobCallers(d, x, func(ctx context.Context, job []byte) error {
-		reply, err := d.js.Conn().RequestWithContext(ctx, subject, job)
-		if err == nil && !gjson.GetBytes(reply.Data, "id").Exists() {
-			return fmt.Errorf("refused: %.300s", reply.Data)
-		}
-		return err
-	})
+	return natsJobCallers(d, x, func(ctx context.Context, job []byte) error { return d.submitOnAPI(ctx, tenant, job) })
+}
+
+func (d *deployment) submitOnAPI(ctx context.Context, tenant string, job []byte) error {
+	reply, err := d.js.Conn().RequestWithContext(ctx, jobs.APISubject(tenant, "submit"), job)
+	if err == nil && !gjson.GetBytes(reply.Data, "id").Exists() {
+		return fmt.Errorf("refused: %.300s", reply.Data)
+	}
+	return err
 }
 
 // publishedJobCallers submit with a plain JetStream publish.

@@ -52,6 +52,7 @@ func sections() []section {
 		{"streams", (*bench).streams},
 		{"deep", (*bench).deep},
 		{"idle", (*bench).idle},
+		{"soak", (*bench).soak},
 	}
 }
 
@@ -66,6 +67,7 @@ type options struct {
 	jobs, faults            int
 	seed                    uint64
 	duration, window        time.Duration
+	soakFor                 time.Duration
 	nginx, portkey, litellm string // host:port
 }
 
@@ -133,6 +135,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies, kills and faults")
 	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority, crash, rolling or scaling scenario")
 	f.DurationVar(&o.window, "window", 5*time.Second, "measured time for each figure of the speed section")
+	f.DurationVar(&o.soakFor, "soak", 30*time.Minute, "length of the soak")
 	for name, address := range map[string]*string{"nginx": &o.nginx, "portkey": &o.portkey, "litellm": &o.litellm} {
 		f.Func(name, "`URL` of a running "+name+" to measure beside Weir", func(text string) (err error) {
 			*address, err = loopbackAddress(text)
@@ -156,8 +159,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	if o.sections == nil {
 		o.sections = sections()
 	}
-	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.backlog, o.simPort) < 1 || min(o.duration, o.window) <= 0 {
-		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -backlog, -sim-port, -duration and -window must be above 0")
+	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.backlog, o.simPort) < 1 || min(o.duration, o.window, o.soakFor) <= 0 {
+		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -backlog, -sim-port, -duration, -window and -soak must be above 0")
 	}
 	return o, nil
 }

@@ -32,7 +32,15 @@ func tenantsYAML(settings ...string) string {
 	return text.String()
 }
 
-func tenantKey(tenant int) string { return fmt.Sprint("made-up-key-of-tenant-", tenant) }
+// operator stands for a tenant's number in requests that need the admin key.
+const operator = -1
+
+func tenantKey(tenant int) string {
+	if tenant == operator {
+		return adminKey
+	}
+	return fmt.Sprint("made-up-key-of-tenant-", tenant)
+}
 
 type tenantOf struct{}
 
