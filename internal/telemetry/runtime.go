@@ -39,6 +39,7 @@ func (t *Telemetry) watchRuntime(process *resource.Resource) {
 	level("go.goroutine.count", "{goroutine}", "Live goroutines.", func() int64 { return read("/sched/goroutines:goroutines") })
 	level("go.processor.limit", "{thread}", "GOMAXPROCS.", func() int64 { return read("/sched/gomaxprocs:threads") })
 	level("go.memory.gc.goal", "By", "Heap size that the next collection aims at.", func() int64 { return read("/gc/heap/goal:bytes") })
+	level("go.memory.live", "By", "Heap that the last collection found in use.", func() int64 { return read("/gc/heap/live:bytes") })
 	level("go.memory.used", "By", "Memory that the runtime has mapped and not given back.", func() int64 {
 		return read("/memory/classes/total:bytes") - read("/memory/classes/heap/released:bytes")
 	})
