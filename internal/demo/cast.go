@@ -74,8 +74,8 @@ func (c *cast) perform(ctx context.Context, url string, cycle time.Duration, out
 			defer cancel()
 			c.repeat(ctx, chat, 130*time.Millisecond, surge.Done())
 		}},
-		{0.1, "The provider answers 429 to a few calls. Weir waits as told, and loses none.", func(time.Duration) {
-			c.provider.Inject(sim.Fault{Kind: sim.RateLimit, Model: "gpt-4o", Calls: 3, RetryAfter: 2 * time.Second})
+		{0.1, "The provider answers 429 to a few calls. Weir waits as told, and loses none.", func(length time.Duration) {
+			c.provider.Inject(sim.Fault{Kind: sim.RateLimit, Model: "gpt-4o", Calls: 3, For: length, RetryAfter: length / 8})
 		}},
 		{0.15, "Outage: gpt-4o fails. Its breaker opens, and its routes move to claude-sonnet.", func(length time.Duration) {
 			c.provider.Inject(sim.Fault{Kind: sim.Overloaded, Model: "gpt-4o", For: length})
