@@ -96,7 +96,11 @@ func (b *bench) measureScaled(ctx context.Context, name string, workers int, slo
 	if err != nil {
 		return nil, err
 	}
-	if err := r.flood((*deployment).publish, priority.Standard, tasks); err != nil {
+	// An acknowledgement can be late on a busy machine, and the id makes a second try harmless.
+	publish := func(d *deployment, ctx context.Context, tier priority.Tier, t task) error {
+		return await(ctx, "an acknowledgement", patience, func() error { return d.publish(ctx, tier, t) })
+	}
+	if err := r.flood(publish, priority.Standard, tasks); err != nil {
 		return nil, err
 	}
 	if err := r.completed(tasks, patience); err != nil {
