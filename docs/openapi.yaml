@@ -9,7 +9,8 @@ info:
     Requests for a model, and its answers, are the provider's own and are described loosely. Weir refuses unknown
     fields in its own JSON bodies. Its answers may gain fields, so a client should ignore those that it does not know.
 
-    An unknown path gets 404, and a wrong method 405 with `Allow`, both as an Error. The pages named here are beside this file.
+    An unknown path gets 404, and a wrong method 405 with `Allow`, as an Error or, under `/v1/messages`, an AnthropicError.
+    The pages named here are beside this file.
 servers:
   - {url: 'http://127.0.0.1:8080'}
 security:

@@ -65,6 +65,7 @@ func controls(r referee) {
 	r.do(404, "GET /admin/v1/drills/gpt", "")
 	r.do(409, "POST /admin/v1/drills", `{"model":"scarce"}`)
 	r.malformed("POST /admin/v1/drills", `{"model":"gpt","length":"1m"}`)
+	r.malformed("POST /admin/v1/drills", `{}`)
 	r.do(201, "POST /admin/v1/drills", `{"model":"refusing","force":true}`)
 	r.do(200, "DELETE /admin/v1/drills/refusing", "")
 	r.do(201, "POST /admin/v1/drills", `{"model":"gpt","for":"10m","force":true}`)
@@ -86,6 +87,9 @@ func state(r referee) {
 	r.do(200, "GET /admin/v1/jobs?tenant=small&status=expired", "")
 	r.do(200, "GET /admin/v1/jobs?after="+r.do(200, "GET /admin/v1/jobs?limit=1", "").Get("next").Str, "")
 	r.malformed("GET /admin/v1/jobs?status=done", "")
+	if answer := r.weir.As(r.key).Do("GET", "/admin/v1/jobs?status=Failed", ""); answer.Get("data.0.status").Str != "failed" {
+		r.t.Errorf("a status in another case, as /v1/jobs takes it: got %d %s", answer.Status, answer.Body)
+	}
 	r.do(200, "GET /admin/v1/jobs/acme/first", "")
 	r.do(200, "POST /admin/v1/jobs/acme/waiting/cancel", "")
 	r.do(201, "POST /admin/v1/jobs/acme/refused/retry", "")

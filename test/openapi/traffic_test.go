@@ -67,10 +67,15 @@ func withoutAKey(r referee) {
 			r.fromANewAddress(placeholder.ReplaceAllString(route, "x"))
 		}
 	}
-	for request, status := range map[string]int{"GET /v1/nothing": 404, "PUT /v1/jobs": 405} {
-		method, path, _ := strings.Cut(request, " ")
-		if answer := r.weir.Do(method, path, ""); answer.Status != status || fits(r.doc.Components.Schemas["Error"], answer.Body) != nil {
-			r.t.Errorf("%s: got %d %s", request, answer.Status, answer.Body)
+	for _, c := range []struct {
+		method, path, schema string
+		status               int
+	}{
+		{"GET", "/v1/nothing", "Error", 404}, {"PUT", "/v1/jobs", "Error", 405},
+		{"POST", "/v1/messages/batches", "AnthropicError", 404}, {"GET", "/v1/messages", "AnthropicError", 405},
+	} {
+		if answer := r.weir.Do(c.method, c.path, ""); answer.Status != c.status || fits(r.doc.Components.Schemas[c.schema], answer.Body) != nil {
+			r.t.Errorf("%v: got %d %s", c, answer.Status, answer.Body)
 		}
 	}
 }
