@@ -130,6 +130,9 @@ func (a *api) startDrill(x exchange) *jobs.Error {
 	if refusal != nil {
 		return refusal
 	}
+	if o.Model == "" {
+		return jobs.Errorf(jobs.CodeInvalidRequest, `name the model to fail, as in {"model": "gpt-4o"}`)
+	}
 	if o.For <= 0 || o.For > maxDrill {
 		return jobs.Errorf(jobs.CodeInvalidRequest, "for must be over 0 and at most an hour")
 	}

@@ -70,13 +70,21 @@ func New(f *front.Front, links *pages.Links) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if allowed := methodsFor(mux, r); allowed != "" {
 			w.Header().Set("Allow", allowed)
-			writeError(w, providers.Chat, jobs.Errorf(jobs.CodeInvalidRequest, "%.200q takes %s, not %.10s", r.URL.Path, allowed, r.Method).WithStatus(http.StatusMethodNotAllowed))
+			writeError(w, dialectOf(r), jobs.Errorf(jobs.CodeInvalidRequest, "%.200q takes %s, not %.10s", r.URL.Path, allowed, r.Method).WithStatus(http.StatusMethodNotAllowed))
 			return
 		}
-		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeNotFound,
-			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, and jobs go to POST /v1/jobs", r.Method, r.URL.Path))
+		writeError(w, dialectOf(r), jobs.Errorf(jobs.CodeNotFound,
+			"Weir has no %.10s %.200q; an OpenAI SDK's base URL ends in /v1, an Anthropic SDK's does not, jobs go to POST /v1/jobs, and the dashboard is at /", r.Method, r.URL.Path))
 	})
 	return mux
+}
+
+// dialectOf is the shape of error that the sender of a request expects, where no handler has taken it.
+func dialectOf(r *http.Request) providers.Endpoint {
+	if strings.HasPrefix(r.URL.Path, string(providers.Messages)) {
+		return providers.Messages
+	}
+	return providers.Chat
 }
 
 // methodsFor lists the methods with which mux would have a handler for r's path.

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/weir/weir/jobs"
-	"github.com/weir/weir/providers"
 )
 
 // Gate lets a server stop taking requests and still answer its probes. Were its port closed instead,
@@ -29,7 +28,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer g.leave(false)
 	default:
 		w.Header().Set("Connection", "close")
-		writeError(w, providers.Chat, jobs.Errorf(jobs.CodeUnavailable, "this Weir is shutting down; send the request again"))
+		writeError(w, dialectOf(r), jobs.Errorf(jobs.CodeUnavailable, "this Weir is shutting down; send the request again"))
 		return
 	}
 	g.next.ServeHTTP(w, r)
