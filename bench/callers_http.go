@@ -23,12 +23,13 @@ const (
 
 // exchange is a request, and the text that its answer must have.
 type exchange struct {
+	path    string
 	request []byte
 	stream  bool
 	answer  string
 }
 
-// check reads a whole completion, or a stream of chunks.
+// check reads a whole completion, an embedding in base64, or a stream of chunks.
 func (x exchange) check(body []byte) error {
 	if text, whole := answerText(body, x.stream); !whole || text != x.answer {
 		return fmt.Errorf("a wrong answer: %.300q", body)
@@ -47,6 +48,9 @@ func (x exchange) checkJob(job []byte) error {
 func answerText(body []byte, stream bool) (text string, whole bool) {
 	if !stream {
 		content := gjson.GetBytes(body, "choices.0.message.content")
+		if !content.Exists() {
+			content = gjson.GetBytes(body, "data.0.embedding")
+		}
 		return content.Str, gjson.ValidBytes(body)
 	}
 	for line := range bytes.Lines(body) {
@@ -159,7 +163,7 @@ type liveCaller struct {
 }
 
 func liveCallers(ctx context.Context, address, extraHeaders string, x exchange) func() caller {
-	prepared := appendPost(nil, address, chatPath, extraHeaders, x.request)
+	prepared := appendPost(nil, address, x.path, extraHeaders, x.request)
 	return func() caller { return &liveCaller{wire{ctx: ctx, address: address}, x, prepared} }
 }
 

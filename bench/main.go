@@ -49,26 +49,33 @@ func sections() []section {
 		{"chaos", (*bench).chaos},
 		{"notify", (*bench).notify},
 		{"speed", (*bench).speed},
+		{"run", (*bench).longRun},
+		{"batch", (*bench).batch},
+		{"reads", (*bench).reads},
 		{"streams", (*bench).streams},
 		{"deep", (*bench).deep},
 		{"idle", (*bench).idle},
+		// Peers go on retrying after their callers have left, so this follows all that is timed closely.
+		{"contest", (*bench).contest},
 		{"soak", (*bench).soak},
 	}
 }
 
 // options are the command line.
 type options struct {
-	sections                []section
-	only                    *regexp.Regexp
-	list, long, keep        bool
-	bin, from, traceFile    string
-	rows, parallel, workers int
-	kills, simPort, backlog int
-	jobs, faults            int
-	seed                    uint64
-	duration, window        time.Duration
-	soakFor                 time.Duration
-	nginx, portkey, litellm string // host:port
+	sections                    []section
+	only                        *regexp.Regexp
+	list, long, keep            bool
+	bin, from, traceFile        string
+	chart                       string
+	rows, parallel, workers     int
+	kills, simPort, backlog     int
+	jobs, faults, lines         int
+	seed                        uint64
+	duration, window            time.Duration
+	soakFor                     time.Duration
+	nginx, portkey, litellm     string // host:port
+	litellmLimits, litellmRetry string
 }
 
 // bench is what the sections share.
@@ -79,6 +86,7 @@ type bench struct {
 	natsServer string // the program
 	trace      trace
 	ports      *ports
+	bars       []bar // for the chart
 }
 
 func main() {
@@ -130,13 +138,17 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	f.IntVar(&o.kills, "kills", 10, "kills in a crash scenario")
 	f.IntVar(&o.jobs, "jobs", 50_000, "jobs in the chaos run")
 	f.IntVar(&o.faults, "faults", 54, "faults in the chaos run, which lasts "+faultGap.String()+" for each")
-	f.IntVar(&o.backlog, "backlog", 1_000_000, "queued jobs in the deep section")
-	f.IntVar(&o.simPort, "sim-port", 9000, "the provider's port in the speed section, as the peers' configs name it")
+	f.IntVar(&o.backlog, "backlog", 1_000_000, "queued jobs in the deep section; the reads section has a tenth as many")
+	f.IntVar(&o.lines, "lines", 1_000_000, "lines in the run section's longer file; a batch has a twentieth as many")
+	f.StringVar(&o.chart, "chart", "", "draw the speed section's headline figures in `FILE`, as SVG")
+	f.IntVar(&o.simPort, "sim-port", 9000, "the provider's port in the speed and contest sections, as the peers' configs name it")
 	f.Uint64Var(&o.seed, "seed", 1, "seed for sizes, arrivals, latencies, kills and faults")
-	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority, crash, rolling or scaling scenario")
+	f.DurationVar(&o.duration, "duration", 90*time.Second, "length of a quota, priority, crash, rolling, scaling or contest scenario")
 	f.DurationVar(&o.window, "window", 5*time.Second, "measured time for each figure of the speed section")
 	f.DurationVar(&o.soakFor, "soak", 30*time.Minute, "length of the soak")
-	for name, address := range map[string]*string{"nginx": &o.nginx, "portkey": &o.portkey, "litellm": &o.litellm} {
+	for name, address := range map[string]*string{
+		"nginx": &o.nginx, "portkey": &o.portkey, "litellm": &o.litellm, "litellm-limits": &o.litellmLimits, "litellm-retry": &o.litellmRetry,
+	} {
 		f.Func(name, "`URL` of a running "+name+" to measure beside Weir", func(text string) (err error) {
 			*address, err = loopbackAddress(text)
 			return err
@@ -159,8 +171,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	if o.sections == nil {
 		o.sections = sections()
 	}
-	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.backlog, o.simPort) < 1 || min(o.duration, o.window, o.soakFor) <= 0 {
-		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -backlog, -sim-port, -duration, -window and -soak must be above 0")
+	if min(o.rows, o.parallel, o.workers, o.kills, o.jobs, o.faults, o.backlog, o.lines, o.simPort) < 1 || min(o.duration, o.window, o.soakFor) <= 0 {
+		return o, errors.New("-rows, -parallel, -workers, -kills, -jobs, -faults, -backlog, -lines, -sim-port, -duration, -window and -soak must be above 0")
 	}
 	return o, nil
 }
@@ -201,7 +213,10 @@ func run(ctx context.Context, o options, out, progress io.Writer) (err error) {
 	if o.list {
 		return nil
 	}
-	return b.conclude()
+	if o.chart != "" {
+		err = b.writeChart()
+	}
+	return errors.Join(b.conclude(), err)
 }
 
 // build makes the binaries, unless -bin named them, and a nats-server if there is none on PATH.

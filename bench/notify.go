@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/sim"
+	"github.com/weir/weir/priority"
 )
 
 const (
@@ -31,6 +32,48 @@ const (
 )
 
 func (b *bench) notify(ctx context.Context) {
+	b.webhookFaults(ctx)
+	b.webhookRate(ctx)
+}
+
+func (b *bench) webhookRate(ctx context.Context) {
+	scenarios := b.onBothShapes("notify", "webhooks-flood", 20*time.Minute, measureWebhookRate)
+	if scenarios == nil {
+		return
+	}
+	b.text("## Webhook throughput")
+	b.text("%d producers submit jobs of 1 KB over HTTP as fast as they can, each with a webhook, to an instant provider and receiver. "+
+		"The rate is from the first submission to the last delivery. CPU is that of all of Weir's processes, NATS and Redis. Target: all delivered.", producers)
+	b.table(slices.Concat(tallyHeader(), []string{"A second", "CPU a job", "Met"}), b.measureAll(ctx, 1, scenarios))
+}
+
+func measureWebhookRate(s *site, h shape) ([]string, error) {
+	d, r, err := s.deployWithReceiver(h, 0)
+	if err != nil {
+		return nil, err
+	}
+	tasks, request := make([]task, 5*s.rows), requestOf(1000, `"max_tokens":64,`)
+	for i := range tasks {
+		tasks[i] = task{id: fmt.Sprint("job-", i), request: request}
+	}
+	before, began := footprintOf(d.servers), time.Now()
+	if err := d.flood(func(d *deployment, ctx context.Context, _ priority.Tier, t task) error {
+		return d.postNotified(ctx, t, r.url)
+	}, priority.Standard, tasks); err != nil {
+		return nil, err
+	}
+	cells, _, err := r.tally(s.ctx, len(tasks), 10*time.Minute)
+	cpu := (footprintOf(d.servers).cpu - before.cpu) / time.Duration(len(tasks))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append(cells, count(int(float64(len(r.delays))/r.latest.Sub(began).Seconds())), fmt.Sprint(cpu.Microseconds(), " µs"), s.verdict(err == nil)), err
+}
+
+func tallyHeader() []string {
+	return []string{"Scenario", "Jobs", "Delivered", "Calls", "Repeats", "Bad signature or id", "p50 delay", "p99 delay", "Longest"}
+}
+
+func (b *bench) webhookFaults(ctx context.Context) {
 	var scenarios []scenario
 	for _, s := range []scenario{{"webhooks-kill", b.measureKilledSenders}, {"webhooks-hung", b.measureBesideHung}} {
 		if b.wants("notify", s.name) {
@@ -45,8 +88,7 @@ func (b *bench) notify(ctx context.Context) {
 		"In `webhooks-hung` every other job names a path of the same receiver that never answers, and the row counts the rest. "+
 		"Every call is verified with the Standard Webhooks library. Delay is from a job's `finished_at` to the call that was accepted.",
 		b.duration, b.fleet(), 100*failingShare, b.kills)
-	b.table([]string{"Scenario", "Jobs", "Delivered", "Calls", "Repeats", "Bad signature or id", "p50 delay", "p99 delay", "Longest", "Target", "Met"},
-		b.measureAll(ctx, 1, scenarios))
+	b.table(append(tallyHeader(), "Target", "Met"), b.measureAll(ctx, 1, scenarios))
 }
 
 // receiver takes webhooks, except at /hung.
@@ -60,6 +102,7 @@ type receiver struct {
 	ids                 map[string]string // a job's to its webhook's
 	delays              map[string]time.Duration
 	calls, repeats, bad int
+	latest              time.Time // delivery
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -83,18 +126,18 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	} else if _, had := r.delays[id]; had {
 		r.repeats++
 	} else {
-		r.delays[id] = delay
+		r.delays[id], r.latest = delay, time.Now()
 	}
 }
 
-// deployWithReceiver starts a fleet, and a receiver that has the secret which the fleet generated.
-func (s *site) deployWithReceiver(failing float64) (*deployment, *receiver, error) {
+// deployWithReceiver starts Weir, and a receiver that has the secret which Weir generated.
+func (s *site) deployWithReceiver(h shape, failing float64) (*deployment, *receiver, error) {
 	_, u, err := s.startProvider(sim.Config{})
 	if err != nil {
 		return nil, nil, err
 	}
 	s.settings = localWebhooks
-	d, err := s.deploy(s.fleet(), u)
+	d, err := s.deploy(h, u)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -126,12 +169,16 @@ func notifiedJob(t task, url string) []byte {
 	return fmt.Appendf(nil, `{"id":%q,"notify":{"webhook":%q},"request":%s}`, t.id, url, t.request)
 }
 
+func (d *deployment) postNotified(ctx context.Context, t task, url string) error {
+	_, err := d.request(ctx, http.MethodPost, d.address+"/v1/jobs", notifiedJob(t, url))
+	return err
+}
+
 // submitNotified spreads n jobs over the scenario, and has them notify the URLs in turn.
 func (d *deployment) submitNotified(ctx context.Context, n int, urls ...string) error {
 	tasks := d.trace.tasks("job", n, true)
 	return onSchedule(ctx, randomMoments(rand.New(rand.NewPCG(d.seed, 4)), n, d.duration), func(ctx context.Context, i int) error {
-		_, err := d.request(ctx, http.MethodPost, d.address+"/v1/jobs", notifiedJob(tasks[i], urls[i%len(urls)]))
-		return err
+		return d.postNotified(ctx, tasks[i], urls[i%len(urls)])
 	})
 }
 
@@ -166,7 +213,7 @@ func (b *bench) measureKilledSenders(ctx context.Context) (cells []string, err e
 		return nil, err
 	}
 	defer s.close(&err)
-	d, r, err := s.deployWithReceiver(failingShare)
+	d, r, err := s.deployWithReceiver(b.fleet(), failingShare)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +233,7 @@ func (b *bench) measureBesideHung(ctx context.Context) (cells []string, err erro
 		return nil, err
 	}
 	defer s.close(&err)
-	d, r, err := s.deployWithReceiver(0)
+	d, r, err := s.deployWithReceiver(b.fleet(), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -171,21 +171,13 @@ func (s *site) runFile(u upstream, tasks []task) (audit, error) {
 	for _, t := range tasks {
 		input = append(appendJob(input, t.id, priority.Batch, t.request), '\n')
 	}
-	if err := cmp.Or(s.write(configFile, u.yaml()), s.write("in.jsonl", string(input))); err != nil {
+	if err := s.write(inputFile, string(input)); err != nil {
 		return audit{}, err
 	}
-	cmd, log, err := s.command("run", s.binary("weir"), "run", "in.jsonl", "-o", "out.jsonl", "-c", configFile)
-	if err != nil {
+	if _, err := s.weirRun(u); err != nil {
 		return audit{}, err
 	}
-	defer log.Close()
-	if err := cmd.Start(); err != nil {
-		return audit{}, err
-	}
-	if cmd.Wait() != nil {
-		return audit{}, exitedError("weir run", cmd, log)
-	}
-	output, err := os.ReadFile(filepath.Join(s.dir, "out.jsonl"))
+	output, err := os.ReadFile(filepath.Join(s.dir, outputFile))
 	if err != nil {
 		return audit{}, err
 	}

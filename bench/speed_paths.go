@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/weir/weir/internal/sim"
@@ -24,36 +23,41 @@ const (
 type path struct {
 	name string
 	role role
-	// open starts what the path needs. Of the site's processes, it gives those whose use is to be counted.
+	// open starts what the path needs. It gives the processes whose use is to be counted.
 	open func(*site, exchange) (func() caller, []*process, error)
 	// flag is set on a path that cannot be measured, and names the flag that it lacks.
 	flag string
+	// fleetOf is set on a fleet's path, and names the same under `weir serve`.
+	fleetOf string
 }
 
 // workload is one table of the speed section.
 type workload struct {
-	name, title string
-	bytes       int
-	stream      bool
-	paths       []path
+	name, title        string
+	bytes              int
+	some, many         int // clients
+	stream, embeddings bool
+	untargeted         bool
+	paths              []path
 }
 
+// workloads go from the least memory to the most, since a peer's peak carries over.
 func (b *bench) workloads(provider string) []workload {
-	var all []workload
-	for _, kb := range []int{1, 100} {
-		live := append(b.gatewayPaths(provider), b.weirPaths(provider, "live", weirLive, func(d *deployment, x exchange) (func() caller, error) {
-			return liveCallers(d.ctx, d.address, "", x), nil
-		})...)
-		plain := slices.Clone(live)
-		plain = append(plain, b.weirPaths(provider, "jobs-http", weirJobs, httpJobCallers)...)
-		plain = append(plain, b.weirPaths(provider, "jobs-api", weirJobs, apiJobCallers)...)
-		plain = append(plain, path{name: "nats-alone", role: storeOnly, open: openStoreOnly})
-		plain = append(plain, b.weirPaths(provider, "jobs-publish", weirPublished, publishedJobCallers)...)
-		all = append(all,
-			workload{fmt.Sprintf("%dkb", kb), fmt.Sprintf("Requests of %d KB", kb), kb * 1000, false, plain},
-			workload{fmt.Sprintf("%dkb-stream", kb), fmt.Sprintf("Requests of %d KB, streamed", kb), kb * 1000, true, live})
+	live := append(b.gatewayPaths(provider), b.weirPaths(provider, "live", weirLive, func(d *deployment, x exchange) (func() caller, error) {
+		return liveCallers(d.ctx, d.address, "", x), nil
+	})...)
+	overHTTP := slices.Concat(live, b.weirPaths(provider, "jobs-http", weirJobs, httpJobCallers))
+	every := slices.Concat(overHTTP, b.weirPaths(provider, "jobs-api", weirJobs, apiJobCallers),
+		[]path{{name: "nats-alone", role: storeOnly, open: openStoreOnly}}, b.weirPaths(provider, "jobs-publish", weirPublished, publishedJobCallers))
+	const some, many = 64, 1024
+	return []workload{
+		{name: "1kb", title: "Requests of 1 KB", bytes: 1e3, some: some, many: many, paths: every},
+		{name: "1kb-stream", title: "Requests of 1 KB, streamed", bytes: 1e3, some: some, many: many, stream: true, paths: slices.Clone(live)},
+		{name: "embeddings", title: "Embeddings of 1 KB", bytes: 1e3, some: some, many: many, embeddings: true, untargeted: true, paths: slices.Clone(live)},
+		{name: "100kb", title: "Requests of 100 KB", bytes: 1e5, some: some, many: many, paths: slices.Clone(overHTTP)},
+		{name: "100kb-stream", title: "Requests of 100 KB, streamed", bytes: 1e5, some: some, many: many, stream: true, paths: slices.Clone(live)},
+		{name: "10mb", title: "Requests of 10 MB", bytes: 1e7, some: 4, many: 16, untargeted: true, paths: slices.Clone(overHTTP)},
 	}
-	return all
 }
 
 func (b *bench) gatewayPaths(provider string) []path {
@@ -62,7 +66,7 @@ func (b *bench) gatewayPaths(provider string) []path {
 			return path{name: name, role: r, flag: "-" + name}
 		}
 		return path{name: name, role: r, open: func(s *site, x exchange) (func() caller, []*process, error) {
-			return liveCallers(s.ctx, address, headers, x), nil, nil
+			return liveCallers(s.ctx, address, headers, x), listenersOn(address), nil
 		}}
 	}
 	return []path{
@@ -89,7 +93,9 @@ func (b *bench) weirPaths(provider, name string, r role, callers func(*deploymen
 			return newCaller, d.servers, err
 		}}
 	}
-	return []path{on("-serve", serve), on("-fleet", b.fleet())}
+	alone, fleet := on("-serve", serve), on("-fleet", b.fleet())
+	fleet.fleetOf = alone.name
+	return []path{alone, fleet}
 }
 
 func openStoreOnly(s *site, x exchange) (func() caller, []*process, error) {

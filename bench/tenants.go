@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/accounts"
 	"github.com/weir/weir/internal/sim"
 	"github.com/weir/weir/priority"
 )
@@ -70,47 +68,9 @@ func (s *site) deployTenants(h shape, provider sim.Config, more string) (*deploy
 	if err != nil {
 		return nil, nil, err
 	}
-	transport := &http.Transport{MaxIdleConnsPerHost: producers}
-	s.cleanups = append(s.cleanups, transport.CloseIdleConnections)
-	d := &deployment{site: s, address: s.ports.free(), web: &http.Client{Transport: keyed{transport}}}
-	bus := s.ports.free()
-	if err := d.startWith(h, u.yaml()+more+"admin_key: "+adminKey+"\n", bus); err != nil {
-		return nil, nil, err
-	}
-	d.servers = s.processes
-	if err := await(s.ctx, "Weir to be ready", startTimeout, d.ready); err != nil {
-		return nil, nil, err
-	}
-	d.js, err = s.connect(accounts.SystemUser + ":" + adminKey + "@" + bus)
+	s.settings = more + "admin_key: " + adminKey + "\n"
+	d, err := s.deployAs(layout{nats: 1, dispatchers: 1, workers: int(h), keyed: true}, u)
 	return d, server, err
-}
-
-func (d *deployment) startWith(h shape, yaml, bus string) error {
-	var err error
-	start := func(name, address string, argv ...string) {
-		if err == nil {
-			_, err = d.launch(name, address, append(argv, "-c", configFile, "--listen", address)...)
-		}
-	}
-	if h == serve {
-		err = d.write(configFile, fmt.Sprintf("%snats: {listen: %q}\n", yaml, bus))
-		start("serve", d.address, d.binary("weir"), "serve")
-		return err
-	}
-	redis := d.ports.free()
-	host, port, _ := net.SplitHostPort(redis)
-	if _, err := d.startNATS(bus); err != nil {
-		return err
-	}
-	if _, err := d.launch("redis-server", redis, "redis-server", "--bind", host, "--port", port, "--save", ""); err != nil {
-		return err
-	}
-	err = d.write(configFile, fmt.Sprintf("%snats: {url: \"nats://%s\"}\nredis: {url: \"redis://%s/0\"}\n", yaml, bus, redis))
-	start("dispatcher", d.address, d.binary("dispatcher"))
-	for i := range int(h) {
-		start(fmt.Sprint("worker-", i+1), d.ports.free(), d.binary("worker"))
-	}
-	return err
 }
 
 // onBothShapes gives the wanted ones of a scenario under `weir serve` and under a fleet.
