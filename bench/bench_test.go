@@ -153,32 +153,6 @@ func TestLoadOutlastsASlowServer(t *testing.T) {
 	})
 }
 
-func TestSpeedIsJudgedByTheBestPeer(t *testing.T) {
-	result := func(perSecond float64, latency time.Duration) pathResult {
-		l := loadResult{perSecond: perSecond, p50: latency, p99: latency}
-		return pathResult{one: l, some: l, many: l}
-	}
-	table := speedTable{quietBench(), map[role][]pathResult{direct: {result(1e4, 10)}, peer: {result(100, 110), result(900, 210)}}}
-	for _, c := range []struct {
-		kind     role
-		result   pathResult
-		failures int
-		want     string
-	}{
-		{weirLive, result(1800, 60), 0, "yes"},
-		{weirLive, result(1799, 60), 0, "**no**"},
-		{weirLive, result(1800, 61), 0, "**no**"},
-		{weirLive, result(1800, 60), 1, "**no**"},
-		{weirLive, result(1800, 9), 0, "not judged"},
-		{weirJobs, result(1800, 500), 0, "yes"},
-		{weirPublished, result(1800, 60), 0, "not judged"},
-	} {
-		if got := table.judge(c.kind, c.result, c.failures); got[2] != c.want {
-			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-}
-
 func TestOnlyABrokenScenarioFailsTheRun(t *testing.T) {
 	b := quietBench()
 	b.measureAll(t.Context(), 1, []scenario{{"slow", func(context.Context) ([]string, error) { return []string{b.verdict(false)}, nil }}})

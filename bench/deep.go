@@ -95,11 +95,12 @@ func (s *site) backlogApart(h shape, n int) (r depth, err error) {
 	leader := d.servers[slices.IndexFunc(d.servers, func(p *process) bool { return p.address == d.address })]
 	r.peakKB = footprintOf([]*process{leader}).peakKB
 	leader.kill()
-	text, err := os.ReadFile(filepath.Join(d.dir, configFile))
+	config := leader.argv[slices.Index(leader.argv, "-c")+1]
+	text, err := os.ReadFile(filepath.Join(d.dir, config))
 	if err != nil {
 		return r, err
 	}
-	if err := d.write(configFile, strings.Replace(string(text), trickle, torrent, 1)); err != nil {
+	if err := d.write(config, strings.Replace(string(text), trickle, torrent, 1)); err != nil {
 		return r, err
 	}
 	began := time.Now()

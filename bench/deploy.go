@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/weir/weir/internal/accounts"
 	"github.com/weir/weir/internal/sim"
 	"github.com/weir/weir/jobs"
 )
@@ -34,8 +35,8 @@ type upstream struct {
 }
 
 func (u upstream) yaml() string {
-	text := fmt.Sprintf("providers:\n  sim: {type: %s, base_url: %q, keys: [{secret: made-up}]}\nmodels:\n  %s:\n    provider: sim\n",
-		u.vendor, "http://"+u.address+u.vendor.BasePath(), model)
+	text := fmt.Sprintf("providers:\n  sim: {type: %s, base_url: %q, keys: [{secret: %s}]}\nmodels:\n  %s:\n    provider: sim\n",
+		u.vendor, "http://"+u.address+u.vendor.BasePath(), weirKey, model)
 	var limits []string
 	for _, l := range limitFields(&u.limits) {
 		if *l.size > 0 {
@@ -105,6 +106,10 @@ func (s *site) deployAs(l layout, u upstream) (*deployment, error) {
 	for range l.nats {
 		buses = append(buses, s.ports.free())
 	}
+	login := ""
+	if l.keyed {
+		d.web.Transport, login = keyed{transport}, accounts.SystemUser+":"+adminKey+"@"
+	}
 	others := len(s.processes)
 	var err error
 	if l.workers == 0 {
@@ -118,6 +123,9 @@ func (s *site) deployAs(l layout, u upstream) (*deployment, error) {
 	d.servers = s.processes[others:]
 	if err := await(s.ctx, "Weir to be ready", startTimeout, d.ready); err != nil {
 		return nil, err
+	}
+	for i := range buses {
+		buses[i] = login + buses[i]
 	}
 	d.js, err = s.connect(buses...)
 	return d, err

@@ -23,6 +23,7 @@ const (
 type layout struct {
 	nats, dispatchers, workers int
 	proxied                    bool // every connection between them passes through a link
+	keyed                      bool // the config names tenants and adminKey, so clients must log in
 }
 
 func (l layout) String() string {

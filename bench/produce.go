@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -48,16 +47,7 @@ func (d *deployment) request(ctx context.Context, method, hostAndPath string, bo
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := d.web.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return nil, err
-	}
-	return answer, refusal(resp, answer)
+	return fetch(d.web, req)
 }
 
 func refusal(resp *http.Response, body []byte) error {
