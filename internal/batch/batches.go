@@ -66,16 +66,19 @@ func (d *Desk) Create(ctx context.Context, tenant *tenants.Tenant, o Order) (*Ba
 		err = checkOutputRoom(ctx, d.Options, d.files)
 	}
 	if err == nil {
-		_, err = d.files.Put(ctx, valueOf(b, 0))
+		err = d.store(ctx, b)
 	}
 	return b.object(), d.refusal(ctx, err)
 }
 
-// checkOutputRoom gives a refusal while the files are at their bound.
-func checkOutputRoom(ctx context.Context, opt Options, files *jobs.Files) error {
-	used, err := files.Bytes(ctx)
-	if err == nil && used >= opt.fileRoom() {
-		return full("the files are at their limit (queue.max_file_bytes), which leaves no room for output; delete files that you no longer need")
+// store looks for a new batch whose write was not acknowledged. An SDK repeats a refused call, and
+// every line would then run twice.
+func (d *Desk) store(ctx context.Context, b *batchRecord) error {
+	_, err := d.files.Put(ctx, valueOf(b, 0))
+	if err != nil {
+		if _, lookup := d.files.Get(ctx, b.key()); lookup == nil {
+			return nil
+		}
 	}
 	return err
 }

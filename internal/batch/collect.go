@@ -1,12 +1,10 @@
 package batch
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -18,8 +16,6 @@ import (
 
 // readers is how many results are read at a time.
 const readers = 32
-
-const codeCancelled, codeExpired jobs.Code = "batch_cancelled", "batch_expired"
 
 // ask puts a request about line n to the leader.
 func (r *run) ask(ctx context.Context, n int, req fleet.Request) (*fleet.Reply, error) {
@@ -52,8 +48,10 @@ func (r *run) recall(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.open[n].sent = reply.State != nil; !r.open[n].sent {
-			r.open[n].sent, err = r.noteResult(ctx, n)
+		if reply.State != nil {
+			r.open[n].sent, r.open[n].hash = true, reply.State.Spec.Hash
+		} else {
+			r.open[n].sent, r.open[n].hash, err = r.noteResult(ctx, n)
 		}
 		return err
 	}); err != nil || len(r.Open) == 0 {
@@ -63,7 +61,9 @@ func (r *run) recall(ctx context.Context) error {
 	n, last := -1, r.Open[len(r.Open)-1]
 	err := requestfile.Each(r.Input.readFrom(ctx, r.runner.files, 0), func(raw requestfile.Raw) error {
 		if n++; r.open[n] != nil && r.open[n].sent {
-			r.open[n].name, _ = r.parse(raw)
+			// The tenant may have given the line's id to a job of its own, whose answer is not the line's.
+			name, record, refusal := r.prepare(n, raw)
+			r.open[n].name, r.open[n].sent = name, refusal != nil || record.Spec.Hash == r.open[n].hash
 		}
 		if n == last {
 			return errEnough
@@ -76,15 +76,15 @@ func (r *run) recall(ctx context.Context) error {
 	return err
 }
 
-// noteResult reports whether line n has a result, and if so has it collected.
-func (r *run) noteResult(ctx context.Context, n int) (bool, error) {
+// noteResult reports whether line n has a result and to what request, and if so has it collected.
+func (r *run) noteResult(ctx context.Context, n int) (bool, jobs.Hash, error) {
 	result, err := r.runner.Store.Result(ctx, r.box.tenant, r.jobID(n))
 	if errors.Is(err, jobs.ErrNotFound) {
-		return false, nil
+		return false, jobs.Hash{}, nil
 	} else if err == nil {
 		r.runner.Ended(result)
 	}
-	return err == nil, err
+	return err == nil, result.Hash, err
 }
 
 // collect adds the lines whose jobs have ended to the output.
@@ -106,18 +106,21 @@ func (r *run) collect(ctx context.Context) error {
 	}
 	var again []int
 	for some := range slices.Chunk(ended, readers) {
-		results := make([]*jobs.Job, len(some))
+		results := make([]jobs.Result, len(some))
 		if err := inParallel(len(some), readers, func(i int) (err error) {
-			results[i], err = r.result(ctx, some[i])
+			results[i], err = r.runner.Store.Result(ctx, r.box.tenant, r.jobID(some[i]))
 			return err
-		}); err != nil {
+		}); errors.Is(err, jobs.ErrNotFound) {
+			return errStale // one has been erased
+		} else if err != nil {
 			return err
 		}
-		for i, job := range results {
-			if turnedAway(job) {
-				again = append(again, some[i])
-			} else if err := r.settle(ctx, some[i], job); err != nil {
+		// One at a time, since a response may have hundreds of megabytes.
+		for i, result := range results {
+			if closed, err := r.gather(ctx, some[i], result); err != nil {
 				return err
+			} else if !closed {
+				again = append(again, some[i])
 			}
 		}
 	}
@@ -142,76 +145,18 @@ func (r *run) erase(ctx context.Context, lines []int) error {
 	})
 }
 
-// result gives the ended job of line n, with its response.
-func (r *run) result(ctx context.Context, n int) (*jobs.Job, error) {
-	result, err := r.runner.Store.Result(ctx, r.box.tenant, r.jobID(n))
-	if errors.Is(err, jobs.ErrNotFound) {
-		return nil, errStale // it has been erased
-	} else if err != nil {
-		return nil, err
-	}
+// gather closes line n with its result, and reports false if the line must be sent again instead.
+func (r *run) gather(ctx context.Context, n int, result jobs.Result) (bool, error) {
 	job := new(jobs.Job)
-	if err := json.Unmarshal(result.JSON, job); err != nil || result.Blob == "" {
-		return job, err
+	err := json.Unmarshal(result.JSON, job)
+	if err == nil && result.Blob != "" {
+		// A response too large for a message expires by itself, even while its result is held.
+		if job.Response, err = r.runner.Store.Response(ctx, result); errors.Is(err, jobs.ErrNotFound) {
+			return false, nil
+		}
 	}
-	if job.Response, err = r.runner.Store.Response(ctx, result); errors.Is(err, jobs.ErrNotFound) {
-		job.Status, job.Error, err = jobs.Failed, jobs.Errorf(jobs.CodeNotFound, "its answer was too large for a message and passed its retention while no dispatcher ran; send it again"), nil
+	if err != nil || turnedAway(job) {
+		return false, err
 	}
-	return job, err
-}
-
-// settle closes line n with an ended job, which may be one that was never stored.
-func (r *run) settle(ctx context.Context, n int, job *jobs.Job) error {
-	var out struct {
-		ID       string   `json:"id"`
-		CustomID string   `json:"custom_id"`
-		Error    *failure `json:"error"`
-	}
-	out.ID, out.CustomID, out.Error = fmt.Sprintf("batch_req_%s-%d", r.ID[len(batchPrefix):], n+1), r.open[n].name, r.failureOf(job)
-	file := &r.failures
-	if out.Error == nil {
-		file = &r.output
-		r.Completed++
-		used, reasoning := r.Endpoint.UsageOf(job.Response)
-		s := &r.Spent
-		s.Input, s.Cached, s.Output, s.Reasoning = s.Input+used.Input, s.Cached+used.CacheRead, s.Output+used.Output, s.Reasoning+reasoning
-	} else {
-		r.Failed++
-		r.Lapsed = r.Lapsed || out.Error.Code == codeExpired
-	}
-	r.Spent.USD += job.CostUSD
-	text := bytes.NewBuffer(file.tail)
-	enc := json.NewEncoder(text)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(&out); err != nil {
-		return err
-	}
-	// The response is most of the bytes, and is spared the encoder's scan.
-	text.Truncate(text.Len() - len("}\n"))
-	fmt.Fprintf(text, ",\"response\":%s}\n", cmp.Or(requestfile.Response(job), "null"))
-	file.tail = text.Bytes()
-	delete(r.open, n)
-	if r.changed(); len(file.tail) >= saveBytes {
-		return r.save(ctx)
-	}
-	return nil
-}
-
-type failure struct {
-	Code    jobs.Code `json:"code"`
-	Message string    `json:"message"`
-}
-
-func (r *run) failureOf(job *jobs.Job) *failure {
-	switch {
-	case job.Status == jobs.Completed:
-		return nil
-	case job.Status == jobs.Cancelled && r.Status == cancelling:
-		return &failure{codeCancelled, "the batch was cancelled before this request ran"}
-	case job.Status == jobs.Expired || job.Status == jobs.Cancelled && r.overdue():
-		return &failure{codeExpired, "the completion window ended before this request could run"}
-	case job.Error == nil:
-		return &failure{jobs.Code(job.Status), "the job of this request was " + string(job.Status)}
-	}
-	return &failure{job.Error.Code, job.Error.Message}
+	return true, r.settle(ctx, n, job)
 }

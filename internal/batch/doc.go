@@ -6,7 +6,7 @@
 // Line n of a batch is the job <batch id>-<n>, so sending it again finds the job that is there. A
 // batch's record lists the lines that may have been sent and are not in its output yet. A line joins
 // that list before it is sent, and leaves it in the same atomic write that adds it to the output.
-// Until then the Runner keeps the job's result from expiring. Every write replaces the version that
-// was read, so a deposed leader writes nothing, and whenever a run is in doubt it starts again from
-// the record.
+// Until then the Runner keeps the job's result from expiring; a line whose result is gone all the same
+// is sent again. Every write replaces the version that was read, so a deposed leader writes nothing,
+// and whenever a run is in doubt it starts again from the record.
 package batch

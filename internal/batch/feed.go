@@ -134,7 +134,7 @@ func (r *run) readAhead(ctx context.Context) error {
 
 // send offers the queue the first waiting lines. If some must go on waiting, it gives the reason.
 func (r *run) send(ctx context.Context) (hindrance *jobs.Error, err error) {
-	if err := checkOutputRoom(ctx, r.runner.Options, r.runner.files); err != nil {
+	if err := r.checkRoom(ctx); err != nil {
 		if hindrance, ok := errors.AsType[*jobs.Error](err); ok {
 			return hindrance, nil
 		}
@@ -181,7 +181,7 @@ func (r *run) submit(ctx context.Context, o *offer) error {
 		err = r.runner.Store.DeleteBody(ctx, blob)
 	}
 	if o.refusal = reply.Err; err == nil && reply.Existing {
-		_, err = r.noteResult(ctx, o.n)
+		_, _, err = r.noteResult(ctx, o.n)
 	}
 	return err
 }
@@ -189,9 +189,9 @@ func (r *run) submit(ctx context.Context, o *offer) error {
 // passes reports whether a refusal is of the moment, and holds for the lines behind this one too.
 func passes(refusal *jobs.Error) bool {
 	switch refusal.Code {
-	case jobs.CodeQuota:
+	case jobs.CodeQuota, jobs.CodeSuspended:
 		return refusal.Overrun == nil || refusal.Scope != string(budget.User) && refusal.Scope != string(budget.Session)
-	case jobs.CodeQueueFull, jobs.CodeWaitTooLong, jobs.CodeUnavailable, jobs.CodeRouteUnavailable, jobs.CodeSuspended, jobs.CodeTenantDeleted:
+	case jobs.CodeQueueFull, jobs.CodeWaitTooLong, jobs.CodeUnavailable, jobs.CodeRouteUnavailable, jobs.CodeTenantDeleted:
 		return true
 	default:
 		return false
@@ -237,8 +237,14 @@ func (r *run) windDown(ctx context.Context) (time.Time, error) {
 	}
 	unsent := r.waiting
 	r.waiting, r.group = nil, maxGroup
+	overflowing, err := r.overflowing(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
 	for _, o := range unsent {
-		if err := r.settle(ctx, o.n, &jobs.Job{Status: jobs.Cancelled}); err != nil {
+		if overflowing {
+			r.omit(o.n)
+		} else if err := r.settle(ctx, o.n, &jobs.Job{Status: jobs.Cancelled}); err != nil {
 			return time.Time{}, err
 		}
 	}

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
 
@@ -53,17 +52,4 @@ func (d *Desk) DeleteFile(ctx context.Context, tenant *tenants.Tenant, id string
 		}
 		return err
 	})
-}
-
-// holdings is the bytes in the files with these keys.
-func (d *Desk) holdings(ctx context.Context, keys []string) (bytes int64, _ error) {
-	for _, key := range keys {
-		f, _, err := load[fileRecord](ctx, d.files, key)
-		if err == nil {
-			bytes += f.Content.Bytes
-		} else if !errors.Is(err, jobs.ErrNotFound) {
-			return 0, err
-		}
-	}
-	return bytes, nil
 }

@@ -18,6 +18,8 @@ const (
 	// Answers are stored once they have waited for saveAfter, or have come to saveBytes.
 	saveAfter = 500 * time.Millisecond
 	saveBytes = 4 << 20
+	// stageChunks keeps a write well within the 1,000 messages that NATS stores atomically.
+	stageChunks = 100
 )
 
 // errStale says that a run's memory no longer matches the store or the queue.
@@ -26,7 +28,7 @@ var errStale = errors.New("the run must start again from its record")
 // run is one try at taking a batch from its record to its end. After an error, drop it.
 type run struct {
 	*batchRecord
-	seq    uint64 // of the stored record
+	stored jobs.Value // the record as it was last stored
 	runner *Runner
 	box    *mailbox
 	tenant *tenants.Tenant
@@ -42,6 +44,7 @@ type run struct {
 type line struct {
 	name string // its custom_id, once it is sent
 	sent bool
+	hash jobs.Hash // of the job that recall found
 }
 
 // resume reads a batch's record and does all that is left.
@@ -52,7 +55,7 @@ func (r *Runner) resume(ctx context.Context, box *mailbox) error {
 	} else if err != nil {
 		return err
 	}
-	run := &run{batchRecord: record, seq: seq, runner: r, box: box, open: map[int]*line{}}
+	run := &run{batchRecord: record, stored: valueOf(record, seq), runner: r, box: box, open: map[int]*line{}}
 	if len(record.Open) == 0 {
 		run.release()
 	}
@@ -132,6 +135,7 @@ func (r *run) work(ctx context.Context) error {
 		}
 		if r.saveAt.IsZero() {
 			r.release()
+			r.runner.locked(func() { r.box.failingSince = time.Time{} })
 		}
 		next, err := r.feed(ctx)
 		if err != nil {
@@ -166,8 +170,16 @@ func (r *run) save(ctx context.Context) error {
 	return r.put(ctx, slices.Concat(r.output.flush(), r.failures.flush())...)
 }
 
+// put stores the record and the values that go with it. The chunks of a large answer go ahead with the
+// old record, which fences them, and by whose lengths nothing that they add can be read yet.
 func (r *run) put(ctx context.Context, with ...jobs.Value) (err error) {
-	r.seq, err = r.runner.files.Put(ctx, valueOf(r.batchRecord, r.seq), with...)
+	for ; len(with) > 2*stageChunks; with = with[stageChunks:] {
+		if r.stored.Seq, err = r.runner.files.Put(ctx, r.stored, with[:stageChunks]...); err != nil {
+			return err
+		}
+	}
+	r.stored = valueOf(r.batchRecord, r.stored.Seq)
+	r.stored.Seq, err = r.runner.files.Put(ctx, r.stored, with...)
 	return err
 }
 
@@ -176,10 +188,10 @@ func (r *run) finish(ctx context.Context, now time.Time) error {
 	switch {
 	case r.Status == cancelling:
 		r.enter(cancelled, now)
-	case len(r.Problems) > 0:
-		r.enter(failed, now)
 	case r.Lapsed:
 		r.enter(expired, now)
+	case len(r.Problems) > 0:
+		r.enter(failed, now)
 	default:
 		r.enter(finalizing, now)
 		r.enter(completed, now)

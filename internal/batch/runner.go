@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -17,6 +18,8 @@ import (
 const (
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 2 * time.Second
+	// holdPatience is how long a run that keeps failing may keep every tenant's results from expiring.
+	holdPatience = 10 * time.Minute
 )
 
 // Runner runs batches and deletes expired files, for one term of one leader.
@@ -28,20 +31,23 @@ type Runner struct {
 	tasks     sync.WaitGroup
 
 	mu       sync.Mutex
-	caughtUp bool                // every unfinished batch has its mailbox
-	running  map[string]*mailbox // by the batch's id
-	stock    map[string]item     // every record, by its key
-	tidyAt   jobs.Time           // when the next of them expires
+	caughtUp bool                  // every unfinished batch has its mailbox
+	running  map[string]*mailbox   // by the batch's id
+	lineup   map[string][]*mailbox // the same by their tenant's ID, oldest first
+	bytesOf  map[string]int64      // of stock, by tenant's ID
+	stock    map[string]item       // every record, by its key
+	tidyAt   jobs.Time             // when the next of them expires
 }
 
 // mailbox is how the rest of the leader reaches one batch's run. Runner.mu guards its fields.
 type mailbox struct {
 	key, tenant, input string
 	wake               chan struct{}
-	stop               context.CancelFunc
+	start, stop        func()
 
-	cancelled bool
-	ended     []int // lines whose jobs have ended
+	started, validating, cancelled bool
+	failingSince                   time.Time // zero while the run gets its lines stored
+	ended                          []int     // lines whose jobs have ended
 	// The sequences of the first results that must not expire: among those of the lines
 	// in ended, and among those that the run has taken and not stored, which is 0 until it knows.
 	heldForEnded, heldForTaken uint64
@@ -53,7 +59,7 @@ const nothingHeld = math.MaxUint64
 func NewRunner(opt Options) *Runner {
 	return &Runner{
 		Options: opt, files: opt.Store.Files(opt.Config.Get().NATS.Replicas), validator: make(chan struct{}, 1), untidy: make(chan struct{}, 1),
-		running: map[string]*mailbox{}, stock: map[string]item{},
+		running: map[string]*mailbox{}, lineup: map[string][]*mailbox{}, stock: map[string]item{}, bytesOf: map[string]int64{},
 	}
 }
 
@@ -66,7 +72,7 @@ func (r *Runner) Run(ctx context.Context) error {
 		}
 	})()
 	r.tasks.Go(func() { r.keepTidy(ctx) })
-	caughtUp := func() { r.locked(func() { r.caughtUp = true }); raise(r.untidy) }
+	caughtUp := func() { r.locked(r.catchUp) }
 	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
 		err := r.files.Watch(ctx, allRecords, caughtUp, func(v jobs.Value) { r.onRecord(ctx, v) })
 		if ctx.Err() == nil {
@@ -92,43 +98,23 @@ func (r *Runner) onRecord(ctx context.Context, v jobs.Value) {
 	var b batchRecord
 	switch {
 	case strings.HasPrefix(v.Key, fileKind) && wire.Decode(v.Data, &f) == nil:
-		r.note(v.Key, item{tenant: f.Tenant, expires: f.Expires, files: []string{f.Content.ID}})
+		r.note(v.Key, item{tenant: f.Tenant, expires: f.Expires, files: []string{f.Content.ID}, bytes: f.Content.Bytes})
 	case !strings.HasPrefix(v.Key, batchKind) || wire.Decode(v.Data, &b) != nil:
 	case b.Told:
 		r.note(v.Key, item{tenant: b.Tenant, expires: b.expires()})
 	default:
-		r.note(v.Key, item{tenant: b.Tenant, expires: math.MaxInt64, files: []string{b.Output.ID, b.Failures.ID}})
+		it := item{tenant: b.Tenant, expires: math.MaxInt64, files: []string{b.Output.ID, b.Failures.ID}}
+		if !b.Status.ended() { // its files have no records yet
+			it.bytes = b.Output.Bytes + b.Failures.Bytes
+		}
+		r.note(v.Key, it)
 		r.locked(func() { r.attend(ctx, &b) })
-	}
-}
-
-// attend makes sure that a batch has a run, and that the run knows if the batch is cancelled.
-func (r *Runner) attend(ctx context.Context, b *batchRecord) {
-	box := r.running[b.ID]
-	if box == nil {
-		box = &mailbox{key: b.key(), tenant: tenants.NameOf(b.Tenant), input: b.Input.ID, wake: make(chan struct{}, 1), heldForEnded: nothingHeld}
-		r.running[b.ID] = box
-		life, stop := context.WithCancel(ctx)
-		box.stop = stop
-		r.tasks.Go(func() {
-			defer stop()
-			// When the term ends the mailbox stays, and with it the hold on results, for the last sweep.
-			if r.persist(life, box); ctx.Err() == nil {
-				r.locked(func() { delete(r.running, b.ID) })
-				raise(r.untidy)
-			}
-		})
-	}
-	if b.Status == cancelling && !box.cancelled {
-		box.cancelled = true
-		raise(box.wake)
 	}
 }
 
 // persist starts a batch's run again from its record until the batch has ended or ctx has.
 func (r *Runner) persist(ctx context.Context, box *mailbox) {
 	for wait := firstBackoff; ; wait = min(2*wait, maxBackoff) {
-		r.locked(func() { box.heldForTaken = 0 })
 		began := time.Now()
 		err := r.resume(ctx, box)
 		if err == nil || ctx.Err() != nil {
@@ -136,6 +122,7 @@ func (r *Runner) persist(ctx context.Context, box *mailbox) {
 		}
 		if !errors.Is(err, errStale) && !errors.Is(err, jobs.ErrChanged) {
 			r.Log.Warn("a batch goes on from what it last stored", "batch", idOf(box.key), "error", err)
+			r.locked(func() { box.failingSince = cmp.Or(box.failingSince, time.Now()) })
 		}
 		if time.Since(began) > time.Minute {
 			wait = firstBackoff
@@ -155,7 +142,7 @@ func (r *Runner) Ended(result jobs.Result) {
 	n, err := strconv.Atoi(number)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if box := r.running[id]; box != nil && err == nil && box.tenant == result.Tenant {
+	if box := r.running[id]; box != nil && box.started && err == nil && box.tenant == result.Tenant {
 		box.ended, box.heldForEnded = append(box.ended, n-1), min(box.heldForEnded, result.Seq)
 		raise(box.wake)
 	}
@@ -170,7 +157,9 @@ func (r *Runner) Collected() uint64 {
 	}
 	first := uint64(nothingHeld)
 	for _, box := range r.running {
-		first = min(first, box.heldForEnded, box.heldForTaken)
+		if box.failingSince.IsZero() || time.Since(box.failingSince) < holdPatience {
+			first = min(first, box.heldForEnded, box.heldForTaken)
+		}
 	}
 	return max(first, 1) - 1
 }

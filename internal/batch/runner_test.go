@@ -2,12 +2,13 @@ package batch
 
 import (
 	"testing"
+	"time"
 
 	"github.com/weir/weir/jobs"
 )
 
 func TestResultsAreHeldUntilTheyAreInTheOutput(t *testing.T) {
-	box := &mailbox{tenant: "a", wake: make(chan struct{}, 1), heldForEnded: nothingHeld}
+	box := &mailbox{tenant: "a", started: true, wake: make(chan struct{}, 1), heldForEnded: nothingHeld}
 	runner := &Runner{running: map[string]*mailbox{"batch_1": box}}
 	r := &run{batchRecord: &batchRecord{ID: "batch_1"}, runner: runner, box: box}
 	expect := func(when string, want uint64) {
@@ -31,4 +32,8 @@ func TestResultsAreHeldUntilTheyAreInTheOutput(t *testing.T) {
 	expect("once it is taken and not stored", 6)
 	r.release()
 	expect("once it is stored", 8)
+	box.failingSince = time.Now()
+	expect("when the run has just failed", 8)
+	box.failingSince = time.Now().Add(-holdPatience)
+	expect("when it keeps failing", nothingHeld-1)
 }

@@ -14,13 +14,25 @@ type item struct {
 	tenant  string
 	expires jobs.Time
 	files   []string // whose chunks go with it
+	bytes   int64    // in those files
 }
 
 func (r *Runner) note(key string, it item) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.bytesOf[it.tenant] += it.bytes - r.stock[key].bytes
 	if r.stock[key] = it; it.expires < r.tidyAt || r.orphaned(it) {
 		raise(r.untidy)
+	}
+}
+
+func (r *Runner) forget(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	it := r.stock[key]
+	delete(r.stock, key)
+	if r.bytesOf[it.tenant] -= it.bytes; r.bytesOf[it.tenant] == 0 {
+		delete(r.bytesOf, it.tenant)
 	}
 }
 
@@ -78,7 +90,7 @@ func (r *Runner) tidy(ctx context.Context, now time.Time) (time.Time, error) {
 		if err := r.files.Delete(ctx, key); err != nil {
 			return next, err
 		}
-		r.locked(func() { delete(r.stock, key) })
+		r.forget(key)
 	}
 	return next, nil
 }
@@ -112,6 +124,7 @@ func (r *Runner) stopRun(key string) bool {
 	box := r.running[idOf(key)]
 	if box != nil {
 		box.stop()
+		box.start() // one that is still in line leaves it by the same way
 	}
 	return box != nil
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
@@ -21,17 +18,11 @@ const (
 	maxNameBytes = 255
 	// uploadTime is how long an upload may take. What is left of one whose process died goes after that.
 	uploadTime = time.Hour
-
-	codeFull jobs.Code = "file_store_full"
 )
 
 // TooLarge is the refusal of a file past MaxFileBytes.
 func TooLarge() *jobs.Error {
 	return jobs.Errorf(jobs.CodeTooLarge, "the file is over the limit of %d MB; split it into several batches", MaxFileBytes>>20)
-}
-
-func full(format string, args ...any) *jobs.Error {
-	return jobs.Errorf(codeFull, format, args...).WithStatus(http.StatusConflict)
 }
 
 // Expiry is OpenAI's expires_after.
@@ -149,28 +140,4 @@ func (d *Desk) fill(ctx context.Context, c *content, r io.Reader, held func() (i
 			return nil
 		}
 	}
-}
-
-// checkRoom looks at the store itself for each chunk, so that uploads through any number of dispatchers
-// see each other. Uploads leave a fifth of the bound to the outputs of running batches, and of the
-// rest one tenant among several may hold four times what it leaves free, as in the queue.
-func (d *Desk) checkRoom(ctx context.Context, stored, more int64, held func() (int64, error)) error {
-	const greed = 4
-	used, err := d.files.Bytes(ctx)
-	if err != nil {
-		return err
-	}
-	bound := d.fileRoom()
-	free := bound - bound/5 - used - more
-	if free < 0 {
-		return full("there is no room for this file within queue.max_file_bytes (%s); delete files that you no longer need", humanize.IBytes(uint64(bound)))
-	}
-	if !d.Tenants.Shared() || used+more <= greed*free {
-		return nil
-	}
-	own, err := held()
-	if err == nil && own+stored+more > greed*free {
-		return full("this tenant has all of its share of queue.max_file_bytes (%s); delete files that you no longer need", humanize.IBytes(uint64(bound)))
-	}
-	return err
 }

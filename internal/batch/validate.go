@@ -22,15 +22,10 @@ const (
 
 var errEnough = errors.New("no more lines are wanted")
 
-// parse reads a line, and gives its custom_id.
-func (r *run) parse(raw requestfile.Raw) (name string, l requestfile.Line) {
-	l = requestfile.Parse(raw, requestfile.Options{Endpoint: r.Endpoint})
-	return cmp.Or(l.CustomID, requestfile.DefaultID(raw.Number)), l
-}
-
 // prepare turns line n into its job. The name is the line's custom_id, and is given even with a refusal.
 func (r *run) prepare(n int, raw requestfile.Raw) (name string, _ *jobs.Record, _ *jobs.Error) {
-	name, l := r.parse(raw)
+	l := requestfile.Parse(raw, requestfile.Options{Endpoint: r.Endpoint})
+	name = cmp.Or(l.CustomID, requestfile.DefaultID(raw.Number))
 	if l.Problem != nil {
 		return name, nil, l.Problem
 	}

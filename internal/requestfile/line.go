@@ -53,6 +53,8 @@ func invalid(format string, args ...any) *jobs.Error {
 
 func checkText(raw Raw) *jobs.Error {
 	switch text := raw.Text; {
+	case bytes.Contains(text, []byte("\r{")) && (raw.Cut || !json.Valid(text)):
+		return invalid("the lines end in a carriage return alone; save the file with LF or CRLF line ends")
 	case raw.Cut:
 		return jobs.TooLarge()
 	case bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text):

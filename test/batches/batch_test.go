@@ -70,6 +70,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"array":        {"[\n" + strings.ReplaceAll(strings.TrimSpace(clean), "\n", ",\n") + "\n]", "invalid_request", "jq -c"},
 		"repeated id":  {clean + "\n" + line("r1", "Again"), "duplicate_custom_id", `line 5: line 2 already has the id "r1"`},
 		"Latin-1":      {clean + "{\"model\":\"caf\xe9\"}", "invalid_request", "line 4: the text is not UTF-8"},
+		"CR alone":     {strings.ReplaceAll(clean, "\n", "\r"), "invalid_request", "line 1: the lines end in a carriage return"},
 		"cut short":    {clean[:len(clean)-9], "invalid_request", "line 3: not valid JSON"},
 		"no such name": {weirtest.Chat("gpt-0", "Hi"), "model_not_found", `line 1: there is no model or route named "gpt-0"`},
 		"two urls":     {clean + `{"url":"/v1/embeddings","body":{"model":"chat","input":"a"}}`, "mismatched_url", "line 4: it is for /v1/embeddings"},

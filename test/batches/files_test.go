@@ -59,16 +59,18 @@ func TestFilesAreBounded(t *testing.T) {
 	t.Parallel()
 	a, w, _ := serve(t, fast, "queue: {max_file_bytes: 100KiB}\n"+twoTenants)
 	b, text := userAt(t, w.URL, "b"), strings.Repeat("a", 12<<10)
-	var first string
+	var ids []string
 	for range 5 {
-		first = got(a.tryUpload(text)).ID
+		ids = append(ids, got(a.tryUpload(text)).ID)
 	}
 	_, err := a.tryUpload(text)
 	refused(t, err, http.StatusConflict, "its share of queue.max_file_bytes")
 	got(b.tryUpload(text))
 	_, err = b.tryUpload(text)
 	refused(t, err, http.StatusConflict, "no room")
-	got(a.Files.Delete(t.Context(), first))
+	for _, id := range ids[:2] {
+		got(a.Files.Delete(t.Context(), id))
+	}
 	weirtest.Eventually(t, "the room is free again", func() bool { _, err := b.tryUpload(text); return err == nil })
 }
 
