@@ -39,7 +39,7 @@ func (b *bench) writeChart() error {
 // drawChart gives each workload a pair of panels. It has no background, and its colours stand out from both white and black.
 func drawChart(bars []bar) string {
 	const (
-		width, left, right, longest = 880, 150, 530, 280
+		width, left, right, longest = 920, 175, 555, 280
 		pitch, grey, blue           = 24, "#747e89", "#2b7de9"
 	)
 	var titles []string
