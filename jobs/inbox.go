@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,13 @@ import (
 	"github.com/weir/weir/priority"
 )
 
-const inboxPatience = 2 * time.Second
+const (
+	inboxPatience = 2 * time.Second
+	// leastWindow is the shortest memory of Nats-Msg-Id that a server accepts, other than none.
+	leastWindow = 100 * time.Millisecond
+	// noStream is never made. See ShareInboxes.
+	noStream = "WEIR_NONE"
+)
 
 // Published is a message that a producer published to an inbox, not yet checked.
 type Published struct {
@@ -87,4 +94,28 @@ func (s *Store) FollowInbox(ctx context.Context, tier priority.Tier, visit func(
 // TrimInbox deletes a tier's messages up to and including seq.
 func (s *Store) TrimInbox(ctx context.Context, tier priority.Tier, seq uint64) error {
 	return purgeBefore(ctx, s.inboxes[tier], "", seq+1)
+}
+
+// ShareInboxes makes the inboxes forget Nats-Msg-Id. A stream has one memory of it for all its subjects,
+// so one tenant's could have another's publish acknowledged and dropped.
+//
+// The server reads a window of zero as two minutes, unless the stream has a source. So each inbox is given
+// one that does not exist. A server that has no such exception is given the least window.
+func (s *Store) ShareInboxes(ctx context.Context) error {
+	for tier := range priority.Tier(priority.Tiers) {
+		inbox, err := insist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, inboxStream(tier)) })
+		for _, window := range []time.Duration{0, leastWindow} {
+			if err == nil && inbox.CachedInfo().Config.Duplicates > leastWindow {
+				cfg := inbox.CachedInfo().Config
+				if cfg.Duplicates, cfg.Sources = window, nil; window == 0 {
+					cfg.Sources = []*jetstream.StreamSource{{Name: noStream}}
+				}
+				inbox, err = s.js.UpdateStream(ctx, cfg)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("change %s: %w", inboxStream(tier), err)
+		}
+	}
+	return nil
 }

@@ -2,12 +2,15 @@ package httpapi
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -86,4 +89,19 @@ func (a *api) isLocal(r *http.Request) bool {
 	}
 	ip, err := netip.ParseAddr(host)
 	return a.origins.Check(r) == nil && ((err == nil && ip.IsLoopback()) || strings.EqualFold(host, "localhost"))
+}
+
+func holds(r *http.Request, key config.Secret) bool {
+	sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(key.Reveal()))
+	return subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1
+}
+
+// isDirect reports whether a program on this machine sent r, and not on another's behalf.
+func (a *api) isDirect(r *http.Request) bool {
+	for _, mark := range [...]string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"} {
+		if r.Header.Get(mark) != "" {
+			return false
+		}
+	}
+	return a.isLocal(r) && addressOf(r).IsLoopback()
 }

@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 
 	"github.com/weir/weir/internal/abuse"
@@ -48,15 +46,4 @@ func guardMetrics(mux *http.ServeMux, cfg *config.Live, page http.Handler, other
 		}
 		page.ServeHTTP(w, r)
 	})
-}
-
-func holds(r *http.Request, key config.Secret) bool {
-	sent, wanted := sha256.Sum256([]byte(keyOf(r))), sha256.Sum256([]byte(key.Reveal()))
-	return subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1
-}
-
-// isDirect reports whether a program on this machine sent r, and not on another's behalf.
-func (a *api) isDirect(r *http.Request) bool {
-	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
-	return !proxied && a.isLocal(r) && addressOf(r).IsLoopback()
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,7 +107,7 @@ func (e *embedded) start() error {
 	if err != nil {
 		return fmt.Errorf("start the embedded NATS: %w", err)
 	}
-	logger := &serverLog{log: e.log, choked: &e.choked}
+	logger := newServerLog(e.log, &e.choked)
 	s.SetLogger(logger, false, false)
 	s.Start()
 	for !s.ReadyForConnections(10*time.Millisecond) && logger.fatal.Load() == nil {
@@ -145,7 +144,7 @@ func (e *embedded) watchDisk(ctx context.Context) {
 			e.choked.Store(false)
 			if err := e.start(); err != nil {
 				e.choked.Store(true)
-				e.log.Error("trying again", "error", err)
+				e.log.Error("the embedded NATS did not restart; trying again", "error", err)
 			}
 		}
 	}
@@ -163,30 +162,4 @@ func (e *embedded) close() {
 	e.shutdown()
 	e.disk.dropSpare()
 	_ = e.lock.Close() // the lock also ends with the process
-}
-
-// serverLog passes on the server's warnings and errors, and keeps the one that stopped it.
-type serverLog struct {
-	log    *slog.Logger
-	fatal  atomic.Pointer[string]
-	choked *atomic.Bool
-}
-
-func (l *serverLog) Noticef(string, ...any) {}
-func (l *serverLog) Debugf(string, ...any)  {}
-func (l *serverLog) Tracef(string, ...any)  {}
-
-// The server warns whenever it rebuilds an index after a kill, which loses nothing and reads as if it did.
-func (l *serverLog) Warnf(format string, v ...any) { l.log.Debug("NATS: " + fmt.Sprintf(format, v...)) }
-
-func (l *serverLog) Errorf(format string, v ...any) {
-	text := fmt.Sprintf(format, v...)
-	if strings.Contains(text, errDiskFull.Error()) { // the server tells of it in no other way
-		l.choked.Store(true)
-	}
-	l.log.Error("NATS: " + text)
-}
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, v...)))
 }

@@ -31,6 +31,7 @@ type Options struct {
 	Config   *config.Config
 	Dispatch bool // serve tenants, and stand for the lease
 	Work     bool // call providers
+	Export   bool // send telemetry where the OTEL_* variables say
 	Log      *slog.Logger
 	// Collected, if set, replaces retention: results stored before the time it gives may be deleted.
 	Collected func() time.Time
@@ -98,6 +99,9 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	n.onClose(directory.Close)
 	if err := n.startReloader(directory, opt.Log); err != nil {
 		return err
+	}
+	if opt.Dispatch {
+		n.shareInboxes(ctx, store, directory, opt.Log)
 	}
 	n.admitTenants(directory)
 	if opt.Work && !cfg.Notify.Off {

@@ -15,7 +15,7 @@ func (n *Node) startTelemetry(ctx context.Context, opt Options) (err error) {
 	case !opt.Dispatch:
 		service = "weir-worker"
 	}
-	if n.telemetry, err = telemetry.Start(ctx, telemetry.Options{Service: service, Log: opt.Log, AnyModel: opt.Config.AnyModel}); err == nil {
+	if n.telemetry, err = telemetry.Start(ctx, telemetry.Options{Service: service, Log: opt.Log, Export: opt.Export, AnyModel: opt.Config.AnyModel}); err == nil {
 		n.onClose(n.telemetry.Close)
 	}
 	return err

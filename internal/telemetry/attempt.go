@@ -92,16 +92,21 @@ func (a *Attempt) Begin(t *Telemetry, header http.Header) http.Header {
 	if a.t, a.began = t, time.Now(); t == nil {
 		return header
 	}
-	ctx, ticket := t.under(a.Trace), a.Ticket
+	ctx := a.endWait()
 	if ctx == nil {
 		return passOn(restored(a.Trace), header)
 	}
-	if ticket.Attempt == 1 {
-		t.traceWait(a.Trace, &ticket.Spec, a.began)
-	}
-	_, a.span = t.tracer.Start(ctx, operationOf(ticket.Spec.Endpoint)+" "+text(a.Target.Upstream),
+	_, a.span = t.tracer.Start(ctx, operationOf(a.Ticket.Spec.Endpoint)+" "+text(a.Target.Upstream),
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(a.began), trace.WithAttributes(a.describeRequest()...))
 	return passOn(a.span.SpanContext(), header)
+}
+
+// endWait traces the wait before a first attempt. It gives the context for the attempt's span, or nil.
+func (a *Attempt) endWait() context.Context {
+	if a.Ticket.Attempt == 1 {
+		a.t.traceWait(a.Trace, &a.Ticket.Spec, a.began)
+	}
+	return a.t.under(a.Trace)
 }
 
 func (a *Attempt) fallback() bool { return a.Ticket.StandIn && !a.Ticket.Steps.Has(degrade.Model) }
@@ -116,17 +121,7 @@ func (a *Attempt) End(result *providers.Result) {
 	if result.Failure != nil {
 		class = result.Failure.Class
 	}
-	p := path{t.models.of(ticket.Spec.Route, class == answered), t.models.of(ticket.Model, class == answered), a.Account}
-	along := m.paths.of(p)
-	m.outcomes.of(outcome{p, class}).count(m.attempts, 1)
-	if ticket.Attempt > 1 {
-		along.count(m.retries, 1)
-	} else {
-		t.countWait(ticket.Spec.Tier, p.route, since(&ticket.Spec, a.began))
-	}
-	if class == answered && a.fallback() {
-		along.count(m.fallbacks, 1)
-	}
+	p := a.count(class)
 	var cost float64
 	if usage := result.Usage; usage != (budget.Usage{}) {
 		s := m.payers.of(payer{t.tenant(ticket.Spec.Tenant), p.model})
@@ -146,6 +141,23 @@ func (a *Attempt) End(result *providers.Result) {
 		a.describeResult(result, cost)
 		a.span.End()
 	}
+}
+
+// count counts the attempt, and gives its bounded names.
+func (a *Attempt) count(class providers.Class) path {
+	t, m, ticket := a.t, &a.t.attempts, a.Ticket
+	p := path{t.models.of(ticket.Spec.Route, class == answered), t.models.of(ticket.Model, class == answered), a.Account}
+	along := m.paths.of(p)
+	m.outcomes.of(outcome{p, class}).count(m.attempts, 1)
+	if ticket.Attempt > 1 {
+		along.count(m.retries, 1)
+	} else {
+		t.countWait(ticket.Spec.Tier, p.route, since(&ticket.Spec, a.began))
+	}
+	if class == answered && a.fallback() {
+		along.count(m.fallbacks, 1)
+	}
+	return p
 }
 
 func (a *Attempt) streams() bool {

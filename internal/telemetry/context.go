@@ -76,9 +76,12 @@ func (t *Telemetry) under(parent *jobs.Trace) context.Context {
 // ids are random, but for a job's own span. That is made last, under the id that its children were given.
 type ids struct{}
 
-type chosenID struct{}
+type chosenIDs struct{}
 
-func (ids) NewIDs(context.Context) (trace.TraceID, trace.SpanID) {
+func (ids) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	if chosen, ok := ctx.Value(chosenIDs{}).(*jobs.Trace); ok {
+		return chosen.ID, chosen.Span
+	}
 	var id trace.TraceID
 	binary.BigEndian.PutUint64(id[:8], nonZero())
 	binary.BigEndian.PutUint64(id[8:], nonZero())
@@ -86,8 +89,8 @@ func (ids) NewIDs(context.Context) (trace.TraceID, trace.SpanID) {
 }
 
 func (ids) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
-	if id, ok := ctx.Value(chosenID{}).(trace.SpanID); ok {
-		return id
+	if chosen, ok := ctx.Value(chosenIDs{}).(*jobs.Trace); ok {
+		return chosen.Span
 	}
 	return newSpanID()
 }

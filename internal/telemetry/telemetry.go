@@ -42,6 +42,9 @@ const (
 type Options struct {
 	Service string // unless OTEL_SERVICE_NAME says otherwise
 	Log     *slog.Logger
+	// Export heeds the OTEL_* variables that name a collector. A command that is run in a shell leaves it
+	// off, since they may be meant for another program.
+	Export bool
 	// AnyModel is set when callers may name models that no config lists.
 	AnyModel bool
 }
@@ -62,7 +65,10 @@ type Telemetry struct {
 // Start sets up the metrics, and such export as the OTEL_* variables ask for. It connects to nothing.
 func Start(ctx context.Context, opt Options) (*Telemetry, error) {
 	t := &Telemetry{tenants: newNames(maxTenants, false), models: newNames(maxModels, opt.AnyModel)}
-	traces, metrics := protocolFor("TRACES", opt.Log), protocolFor("METRICS", opt.Log)
+	traces, metrics := off, off
+	if opt.Export {
+		traces, metrics = protocolFor("TRACES", opt.Log), protocolFor("METRICS", opt.Log)
+	}
 	if traces != off || metrics != off {
 		logExportErrors(opt.Log)
 	}

@@ -38,7 +38,7 @@ func clearEnv(t testing.TB) {
 
 func start(t testing.TB, anyModel bool) *Telemetry {
 	clearEnv(t)
-	tel := must(Start(t.Context(), Options{Service: "weir", Log: slog.New(slog.DiscardHandler), AnyModel: anyModel}))
+	tel := must(Start(t.Context(), Options{Service: "weir", Log: slog.New(slog.DiscardHandler), Export: true, AnyModel: anyModel}))
 	t.Cleanup(tel.Close)
 	return tel
 }

@@ -24,6 +24,8 @@ const (
 	Call Kind = "call"
 )
 
+const jobSpan = "weir job"
+
 // Deferred is the end of a live call that has become a job.
 const Deferred jobs.Status = "deferred"
 
@@ -115,13 +117,6 @@ func (a *Arrival) Accept(spec *jobs.Spec) {
 	}
 }
 
-// AcceptPart counts a job that Weir has made of other work, such as a line of a batch, and so had no Arrival.
-func (t *Telemetry) AcceptPart(spec *jobs.Spec) {
-	if t != nil {
-		t.countAccepted(Job, spec)
-	}
-}
-
 func (t *Telemetry) countAccepted(kind Kind, spec *jobs.Spec) {
 	t.work.series.of(workLabels{kind: kind, tenant: t.tenant(spec.Tenant), tier: spec.Tier.String()}).count(t.work.accepted, 1)
 }
@@ -200,10 +195,13 @@ func (t *Telemetry) EndJob(parent *jobs.Trace, spec *jobs.Spec, job *jobs.Job) {
 		return
 	}
 	if accept := trace.SpanID(parent.Accept); accept.IsValid() {
-		ctx = trace.ContextWithSpanContext(ctx, restored(parent).WithSpanID(accept))
-		ctx = context.WithValue(ctx, chosenID{}, trace.SpanID(parent.Span))
+		above := restored(parent).WithSpanID(accept)
+		if parent.Accept == parent.Span { // from PartTrace
+			above = trace.SpanContext{}
+		}
+		ctx = context.WithValue(trace.ContextWithSpanContext(ctx, above), chosenIDs{}, parent)
 	}
-	_, span := t.tracer.Start(ctx, "weir job", trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(spec.Created.Time()))
+	_, span := t.tracer.Start(ctx, jobSpan, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(spec.Created.Time()))
 	t.closeSpan(span, parent, spec, &end)
 }
 

@@ -63,6 +63,8 @@ func keptApart(t *testing.T, acme, beta, system *nats.Conn) {
 	overheard := subscribe(t, acme, "weir.>")
 	produce(t, beta, "beta", "theirs")
 	produce(t, acme, "acme", "own")
+	publishAs(t, acme, "acme", "first", "beta-1")
+	want(t, "beta's publish is dropped for a Nats-Msg-Id that acme sent", publishAs(t, beta, "beta", "second", "beta-1"), false)
 	warnings := subscribe(t, acme, "weir.tenants.acme.>")
 	weirtest.Eventually(t, "a tenant's warning arrives", func() bool {
 		must(t, system.Publish(jobs.TenantSubject("beta", "quota.warning"), nil))

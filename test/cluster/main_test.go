@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -20,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/weir/weir/internal/cli"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/sim"
@@ -34,7 +36,14 @@ const (
 	twoTenants = "admin_key: " + adminKey + "\ntenants: {acme: {key: " + acmeKey + "}, beta: {key: " + betaKey + "}}\n"
 )
 
+// programVariable makes this binary the weir command, which spares the tests linking it.
+const programVariable = "WEIR_TEST_PROGRAM"
+
 func TestMain(m *testing.M) {
+	if os.Getenv(programVariable) != "" {
+		os.Exit(cli.Weir())
+	}
+	_ = flag.Set("test.parallel", "16") // these tests mostly wait
 	for name, value := range map[string]string{"": systemPassword, "_ACME": acmeKey, "_BETA": betaKey} {
 		_ = os.Setenv("WEIR_NATS_PASSWORD"+name, "'"+value+"'") // the names are valid
 	}

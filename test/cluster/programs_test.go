@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,6 +22,12 @@ func command(t *testing.T, env []string, argv ...string) *exec.Cmd {
 	return cmd
 }
 
+func weir(t *testing.T, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	must(t, err)
+	return command(t, []string{programVariable + "=weir", "GORACE=atexit_sleep_ms=0"}, append([]string{self}, args...)...)
+}
+
 func output(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	out, err := cmd.Output()
@@ -32,29 +37,28 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 
 func TestPrograms(t *testing.T) {
 	t.Parallel()
-	bin := t.TempDir() + string(filepath.Separator)
-	output(t, command(t, nil, "go", "build", "-ldflags=-s -w", "-o", bin, "./cmd/weir", "./examples/go"))
-
 	t.Run("the examples work from an account that nats-accounts printed", func(t *testing.T) {
+		t.Parallel()
 		const unset = "providers: {p: {type: openai, keys: [{secret: '${UNSET_1}'}]}}\nmodels: {m: {provider: p}}\ntenants: {acme: {key: '${UNSET_2}'}}"
 		dir := t.TempDir()
-		printed := output(t, command(t, nil, bin+"weir", "nats-accounts", "-c", write(t, dir, "weir.yaml", unset), "beta"))
+		printed := output(t, weir(t, "nats-accounts", "-c", write(t, dir, "weir.yaml", unset), "beta"))
 		want(t, "the block", printed, block(t))
 		url := startNATS(t, testenv.FreePort(t), "", printed).ClientURL()
 		login := strings.Replace(url, "//", "//"+accounts.SystemUser+":"+systemPassword+"@", 1)
 		weirtest.OwnServices(t, provider(t).Config("")+twoTenants+fmt.Sprintf("nats: {url: %q}", login)).Serve()
 
 		env := []string{"NATS_URL=" + url, "TENANT=acme", "WEIR_API_KEY=" + acmeKey}
-		want(t, "the Go example", output(t, command(t, env, bin+"go", "-nats", url, "-tenant", "acme", "[out:3] Hello")), "The old dam\n")
+		want(t, "the Go example", output(t, command(t, env, "go", "run", "-ldflags=-s -w", "./examples/go", "-nats", url, "-tenant", "acme", "[out:3] Hello")), "The old dam\n")
 		_, err := os.Stat("../../examples/node/node_modules") // from npm ci
 		testenv.Needs(t, err)
 		want(t, "the Node example", output(t, command(t, env, testenv.Program(t, "node"), "examples/node/job.js", "[out:3] Hello")), "The old dam\n")
 	})
 
 	t.Run("a reload closes the connections of keys that are gone", func(t *testing.T) {
+		t.Parallel()
 		yaml, url := embeddedYAML(t, "")
 		dir := t.TempDir()
-		serve := command(t, nil, bin+"weir", "serve", "--listen", "127.0.0.1:0", "-c", write(t, dir, "weir.yaml", yaml+"tenants: {acme: {key: a}, beta: {key: b}, kept: {key: k}}"))
+		serve := weir(t, "serve", "--listen", "127.0.0.1:0", "-c", write(t, dir, "weir.yaml", yaml+"tenants: {acme: {key: a}, beta: {key: b}, kept: {key: k}}"))
 		must(t, serve.Start())
 		t.Cleanup(func() { _ = serve.Wait() }) // the test's context has ended it
 		kept := connect(t, url, nats.UserInfo("kept", "k"), nats.RetryOnFailedConnect(true))

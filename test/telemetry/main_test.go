@@ -41,17 +41,6 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// installed skips a test for want of a program, except in CI.
-func installed(t *testing.T, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	must(t, err)
-	return path
-}
-
 func write(t *testing.T, dir, name, content string) string {
 	path := filepath.Join(dir, name)
 	must(t, os.WriteFile(path, []byte(content), 0o600))

@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/sim"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/testenv/receivers"
 	"github.com/weir/weir/internal/testenv/weirtest"
 )
@@ -69,7 +70,7 @@ func panels(t *testing.T) map[string]string {
 func TestAlertsPassTheirUnitTests(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{{"check", "rules", alertsFile}, {"test", "rules", alertTests}} {
-		if out, err := exec.Command(installed(t, "promtool"), args...).CombinedOutput(); err != nil {
+		if out, err := exec.Command(testenv.Program(t, "promtool"), args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %v: %v\n%s", args, err, out)
 		}
 	}
@@ -137,7 +138,7 @@ func (p prometheus) await(queries map[string]string) {
 
 func TestEveryAlertFiresAndEveryPanelHasData(t *testing.T) {
 	t.Parallel()
-	program := installed(t, "prometheus")
+	program := testenv.Program(t, "prometheus")
 	provider, hooks := weirtest.NewProvider(t, sim.Config{}), receivers.NewEndpoint(t, nil)
 	c := weirtest.NewFleet(t, fmt.Sprintf(`
 metrics_key: metrics
