@@ -8,6 +8,7 @@ type Trace struct {
 	Flags byte     `cbor:"3,keyasint,omitempty"`
 	State string   `cbor:"4,keyasint,omitempty"` // W3C tracestate
 	// Accept is set when Span is the job's own, which is made only when the job ends, as a child of this one.
+	// It equals Span when that is the root.
 	Accept [8]byte `cbor:"5,keyasint,omitzero"`
 }
 

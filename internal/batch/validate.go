@@ -33,7 +33,7 @@ func (r *run) prepare(n int, raw requestfile.Raw) (name string, _ *jobs.Record, 
 		return name, nil, jobs.Errorf("mismatched_url", "it is for %s, but the batch is for %s; a batch has one endpoint", l.Job.Endpoint, r.Endpoint)
 	}
 	l.Job.ID, l.Job.Priority = r.jobID(n), new(priority.Batch)
-	record, refusal := intake.Prepare(r.runner.Config.Get(), intake.Arrival{Submission: l.Job, Tenant: r.tenant, At: time.Now()})
+	record, refusal := intake.Prepare(r.runner.Config.Get(), intake.Arrival{Submission: l.Job, Tenant: r.tenant, At: time.Now(), Trace: r.runner.Telemetry.PartTrace()})
 	if refusal == nil {
 		record.Spec.Deadline = r.Deadline
 	}

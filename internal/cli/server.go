@@ -37,7 +37,7 @@ func serverCommand(name, short string, role config.Role) *cobra.Command {
 			}
 			return serve(cmd.Context(), cmp.Or(listen, cfg.Listen), node.Options{
 				Config: cfg, Dispatch: role != config.RoleWorker, Work: role != config.RoleDispatcher,
-				Log: log,
+				Export: true, Log: log,
 			})
 		},
 	}

@@ -123,7 +123,7 @@ func (t *term) prepare(ctx context.Context, p *publication) (*jobs.Record, *jobs
 	case !known:
 		refused = jobs.Errorf(jobs.CodeForbidden, "there is no tenant %q; use your tenant's name in the subject", p.Tenant)
 	case p.MsgID != "" && !strings.HasPrefix(p.MsgID, p.Tenant):
-		refused = jobs.Errorf(jobs.CodeInvalidRequest, "Nats-Msg-Id must start with the tenant's name, %q, since all tenants share its window", p.Tenant)
+		refused = jobs.Errorf(jobs.CodeInvalidRequest, "Nats-Msg-Id must start with the tenant's name, %q; or leave it out, and give the job an id", p.Tenant)
 	default:
 		submission.Priority = &p.Tier
 		var record *jobs.Record

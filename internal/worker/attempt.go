@@ -40,6 +40,7 @@ func (a *attempt) run(ctx context.Context) fleet.Outcome {
 	outcome := fleet.Outcome{Ticket: t.ID}
 	if t.Drill {
 		outcome.Result.Failure = &providers.Failure{Class: providers.Overloaded, Status: http.StatusServiceUnavailable, Message: "a drill is failing model " + t.Model + " on purpose"}
+		a.recordDrill(ctx)
 		return outcome
 	}
 	target, err := a.target()
