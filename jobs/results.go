@@ -201,10 +201,8 @@ func (s *Store) Erase(ctx context.Context, r Result) error {
 			return err
 		}
 	}
-	if r.Status.Unanswered() {
-		if err := s.forgetUnanswered(ctx, r.Tenant, r.ID); err != nil {
-			return err
-		}
+	if err := s.eraseRequest(ctx, r); err != nil {
+		return err
 	}
 	return deleteMsg(ctx, s.results, r.Seq)
 }

@@ -73,14 +73,29 @@ func (s *Store) forgetUnanswered(ctx context.Context, tenant, id string) error {
 	return s.unanswered.Purge(ctx, jetstream.WithPurgeSubject(unansweredSubject(tenant, id, ">")))
 }
 
+// eraseRequest also looks for an answered job's, which a leader that died while ending the job may have
+// kept. It looks first because a purge costs more.
+func (s *Store) eraseRequest(ctx context.Context, r Result) error {
+	if !r.Status.Unanswered() {
+		if _, err := s.part(ctx, r, 0); errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+	}
+	return s.forgetUnanswered(ctx, r.Tenant, r.ID)
+}
+
+func (s *Store) part(ctx context.Context, r Result, n int) (*jetstream.RawStreamMsg, error) {
+	return insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.unanswered.GetLastMsgForSubject(ctx, partSubject(r.Tenant, r.ID, n))
+	})
+}
+
 // Request reads back an unanswered job as it was submitted, or gives ErrNotFound. Unless whole is set,
 // its Body may be cut short.
 func (s *Store) Request(ctx context.Context, r Result, whole bool) (*Record, error) {
 	record := &Record{}
 	for n := 0; n == 0 || (whole && int64(len(record.Body)) < record.Spec.Bytes); n++ {
-		part, err := insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return s.unanswered.GetLastMsgForSubject(ctx, partSubject(r.Tenant, r.ID, n))
-		})
+		part, err := s.part(ctx, r, n)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, ErrNotFound
 		} else if err != nil {

@@ -115,7 +115,7 @@ type Queue struct {
 	MaxCallBytes Size          `yaml:"max_call_bytes" default:"1GiB" check:"positive" reload:"live"`
 	MaxResults   int64         `yaml:"max_results" default:"5000000" check:"positive" reload:"live"`
 	MaxBytes     Size          `yaml:"max_bytes" default:"20GiB" check:"positive"`
-	MaxFileBytes Size          `yaml:"max_file_bytes" default:"10GiB" check:"positive"`
+	MaxFileBytes Size          `yaml:"max_file_bytes" default:"10GiB" check:"positive" reload:"live"`
 	CallWait     time.Duration `yaml:"call_wait" default:"4m" check:"positive" reload:"live"`
 	JobWait      time.Duration `yaml:"job_wait" default:"24h" check:"positive" reload:"live"`
 }

@@ -46,7 +46,7 @@ func (t *term) handle(ctx context.Context, req *fleet.Request) *fleet.Reply {
 		})
 	case fleet.List:
 		t.read(func(now time.Time) {
-			for _, e := range t.shelves.list(req.Tenant, req.Status, req.After, req.Limit) {
+			for _, e := range t.backlog(req) {
 				reply.States = append(reply.States, t.sched.State(now, e))
 			}
 		})

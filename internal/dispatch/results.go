@@ -59,6 +59,14 @@ func (t *term) storeEndings(ctx context.Context) error {
 
 func (t *term) storeEnding(ctx context.Context, ending schedule.Ending) error {
 	state := &ending.State
+	var owed bool
+	t.read(func(time.Time) {
+		e := t.sched.Job(state.Spec.Tenant, state.Spec.ID)
+		owed = e != nil && e.Seq == state.Seq
+	})
+	if !owed {
+		return nil // its worker's result came first, and once that is erased nothing would keep a second out
+	}
 	var body jobs.Body
 	if !state.Spec.Bare || state.Spec.Traced {
 		var err error

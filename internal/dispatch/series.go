@@ -13,13 +13,12 @@ import (
 // openTimeout bounds one try at reading the stored series.
 const openTimeout = 30 * time.Second
 
-// openLookout readies the term for inquiries, and starts the loops that serve only operators.
+// openLookout readies the term for inquiries, and starts the sampling for its charts.
 func (t *term) openLookout(listeners *fleet.Listeners) {
 	l := &t.lookout
 	l.since, l.peers, l.parcels = time.Now(), map[string]peer{}, map[string]parcel{}
 	listeners.Add(fleet.Listen(t.NATS, fleet.PresenceSubject, t.Log, l.onPresence))
 	t.group.Go(func() error { return t.keepSeries(t.life) })
-	t.group.Go(func() error { return t.trimRequests(t.life) })
 }
 
 // keepSeries samples the scheduler each second. No failure of its own ends the term: work matters more

@@ -16,7 +16,8 @@ const minPurge = 8
 // shelves mirrors the stored queue, to list its jobs in order and to delete finished ones in bulk.
 type shelves struct {
 	byTenant   map[string]map[shelfKey]*shelf
-	finished   []finished // still stored, in the order of their results
+	finished   []finished      // still stored, in the order of their results
+	blobs      map[string]bool // the large bodies of unfinished jobs
 	lastJob    uint64
 	seenResult uint64
 }
@@ -42,7 +43,10 @@ func keyOf(e *schedule.Entry) shelfKey { return shelfKey{e.Spec.Tier, e.Spec.Rou
 
 func (s *shelves) add(e *schedule.Entry) {
 	if s.byTenant == nil {
-		s.byTenant = map[string]map[shelfKey]*shelf{}
+		s.byTenant, s.blobs = map[string]map[shelfKey]*shelf{}, map[string]bool{}
+	}
+	if e.Spec.Blob != "" {
+		s.blobs[e.Spec.Blob] = true
 	}
 	own := s.byTenant[e.Spec.Tenant]
 	if own == nil {
@@ -58,6 +62,7 @@ func (s *shelves) add(e *schedule.Entry) {
 
 func (s *shelves) finish(now time.Time, e *schedule.Entry, result uint64) {
 	s.finished = append(s.finished, finished{e, result, now})
+	delete(s.blobs, e.Spec.Blob)
 	own := s.byTenant[e.Spec.Tenant]
 	sh := own[keyOf(e)]
 	if sh.gone++; sh.trim() {
@@ -78,21 +83,12 @@ func (sh *shelf) trim() bool {
 	return len(sh.entries) == 0
 }
 
-// each visits every unfinished job.
-func (s *shelves) each(visit func(*schedule.Entry)) {
+func (s *shelves) waiting() (n int) {
 	for _, own := range s.byTenant {
 		for _, sh := range own {
-			for _, e := range sh.entries {
-				if !e.Gone() {
-					visit(e)
-				}
-			}
+			n += len(sh.entries) - sh.gone
 		}
 	}
-}
-
-func (s *shelves) waiting() (n int) {
-	s.each(func(*schedule.Entry) { n++ })
 	return n
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
-	"github.com/weir/weir/internal/schedule"
 )
 
 const (
@@ -19,7 +18,6 @@ const (
 // keepHouse does the leader's periodic writes. A failure ends the term, since finished jobs that were
 // picked for deletion are known again only from a fresh reading of the results.
 func (t *term) keepHouse(ctx context.Context) error {
-	t.group.Go(func() error { return t.watchStorage(ctx) })
 	var orphansSought time.Time
 	for pause(ctx, fleet.Pulse) {
 		// Left to finish when ctx ends, for the same reason.
@@ -114,9 +112,10 @@ func (t *term) deleteOrphans(ctx context.Context) error {
 	if err != nil || len(names) == 0 {
 		return err
 	}
-	used := map[string]bool{}
-	t.read(func(time.Time) { t.shelves.each(func(e *schedule.Entry) { used[e.Spec.Blob] = true }) })
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return used[name] }) {
+	t.read(func(time.Time) {
+		names = slices.DeleteFunc(names, func(name string) bool { return t.shelves.blobs[name] })
+	})
+	for _, name := range names {
 		if err := t.Store.DeleteBody(ctx, name); err != nil {
 			return err
 		}

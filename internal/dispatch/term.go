@@ -85,7 +85,7 @@ func (t *term) lead() error {
 	}
 	for _, loop := range []func(context.Context) error{
 		t.admit, t.intake, t.readAhead, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse,
-		t.announceWaits, t.announceSteps, t.watchGauges, t.keepTallies, t.tick,
+		t.announceWaits, t.announceSteps, t.watchGauges, t.watchStorage, t.trimRequests, t.keepTallies, t.tick,
 	} {
 		t.group.Go(func() error { return loop(t.life) })
 	}

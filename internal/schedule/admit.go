@@ -90,8 +90,11 @@ func (s *Scheduler) offer(now time.Time, e *Entry, due bool) priority.Verdict {
 	if s.gates.tenants[e.Spec.Tenant] {
 		return priority.HoldTenant(time.Time{})
 	}
-	if e.caller == nil && s.storage.full() {
-		return priority.HoldTier(time.Time{})
+	if suspension, stopped := s.suspensionOf(now, e.Spec.Tenant, e.Spec.User); stopped {
+		return s.sleepOut(now, e, suspension)
+	}
+	if e.caller == nil && s.gates.full {
+		return priority.HoldItem(now.Add(recheck)) // it has kept the place that it had as a live call
 	}
 	w := s.freestWorker()
 	if w == nil {

@@ -29,7 +29,6 @@ type Entry struct {
 	phase   phase
 	trimmed bool // the feature step is taken, and Spec has the measure of what is left
 	watched bool // it is in overflow.watched
-	held    bool // it sleeps in the queue while its owner is suspended
 }
 
 type phase uint8
@@ -72,8 +71,12 @@ func (e *Entry) state() fleet.State {
 	return state
 }
 
-func laneOf(spec *Brief) priority.Lane {
-	return priority.Lane{Tier: spec.Tier, Tenant: spec.Tenant, User: spec.User, Route: spec.Route}
+// laneOf is where e would wait in a line.
+func (s *Scheduler) laneOf(e *Entry, line string) priority.Lane {
+	if e.caller != nil && s.gates.full {
+		line = bypassOf(line)
+	}
+	return priority.Lane{Tier: e.Spec.Tier, Tenant: e.Spec.Tenant, User: e.Spec.User, Route: line}
 }
 
 // State describes an entry, with its wait if it is queued.
@@ -82,9 +85,7 @@ func (s *Scheduler) State(now time.Time, e *Entry) fleet.State {
 	if e.phase == queued {
 		ahead := s.queue.Ahead(now, &e.item)
 		state.Wait = s.forecast(now, e.routed(), &ahead).wait()
-		if e.held {
-			s.delayBySuspension(now, e, state.Wait)
-		}
+		s.delayBySuspension(now, e, state.Wait)
 	}
 	return state
 }
@@ -94,7 +95,7 @@ func (s *Scheduler) Job(tenant, id string) *Entry { return s.entries.find(name{t
 
 // AddJob queues a job that is stored at seq. Its room must have been taken, by Accept or Occupy.
 func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
-	e := s.resumeDeferred(now, &r.Spec)
+	e := s.resumeDeferred(now, &r.Spec, seq)
 	if e == nil {
 		e = s.addNew(now, &r.Spec, seq)
 	}
@@ -102,7 +103,6 @@ func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
 		delete(s.room.canned, e.name())
 		s.fail(e, refusal)
 	}
-	e.Seq = seq
 	s.bodies.offer(e, r.Body)
 	return e
 }
@@ -110,6 +110,7 @@ func (s *Scheduler) AddJob(now time.Time, seq uint64, r *jobs.Record) *Entry {
 func (s *Scheduler) addNew(now time.Time, spec *jobs.Spec, seq uint64) *Entry {
 	e := &Entry{Spec: s.shapes.brief(spec), Seq: seq}
 	var refusal *jobs.Error
+	// Accept judged it before any of its batch was queued. Its steps are chosen now, behind those that are.
 	if spec.Degrade != degrade.None && !s.recovering {
 		refusal = s.welcome(now, e)
 	}
@@ -123,7 +124,7 @@ func (s *Scheduler) add(now time.Time, e *Entry) {
 	s.entries.add(e)
 	e.item.Value = e
 	s.room.seat(e)
-	if s.routeOf(e) == nil {
+	if s.routeOf(e) == nil && !s.adopt(e.Spec.Route) {
 		e.phase = running // so that fail looks for it in no queue
 		s.fail(e, jobs.Errorf(jobs.CodeModelNotFound, "route %.80q is no longer in the config; submit the job again with another", e.Spec.Route))
 		return
@@ -133,9 +134,9 @@ func (s *Scheduler) add(now time.Time, e *Entry) {
 
 // enqueue puts an entry at the end of its line.
 func (s *Scheduler) enqueue(now time.Time, e *Entry) {
-	r, lane := s.routeOf(e), laneOf(&e.Spec)
-	e.phase, lane.Route = queued, r.lane
-	s.queue.Push(now, &e.item, lane, r.models[0].accounts[0].meter.Load(e.Spec.size()))
+	r := s.routeOf(e)
+	e.phase = queued
+	s.queue.Push(now, &e.item, s.laneOf(e, r.lane), r.models[0].accounts[0].meter.Load(e.Spec.size()))
 	heap.Push(&s.deadlines, e)
 	s.overflow.watch(e)
 	s.enforce(now, e)
@@ -145,6 +146,7 @@ func (s *Scheduler) enqueue(now time.Time, e *Entry) {
 func (s *Scheduler) requeue(now time.Time, e *Entry, notBefore time.Time) {
 	e.phase = queued
 	s.queue.Return(now, &e.item, notBefore)
+	s.divert(now, e)
 	heap.Push(&s.deadlines, e)
 	s.enforce(now, e)
 }
@@ -216,27 +218,4 @@ func (s *Scheduler) Forget(e *Entry) {
 		s.bodies.drop(e)
 	}
 	s.room.unseat(e)
-}
-
-// deadlines is a heap of the queued entries, soonest first.
-type deadlines []*Entry
-
-func (d deadlines) Len() int           { return len(d) }
-func (d deadlines) Less(i, j int) bool { return d[i].Spec.Deadline < d[j].Spec.Deadline }
-
-func (d deadlines) Swap(i, j int) {
-	d[i], d[j] = d[j], d[i]
-	d[i].slot, d[j].slot = int32(i), int32(j)
-}
-
-func (d *deadlines) Push(x any) {
-	e := x.(*Entry)
-	e.slot, *d = int32(len(*d)), append(*d, e)
-}
-
-func (d *deadlines) Pop() any {
-	last := len(*d) - 1
-	e := (*d)[last]
-	(*d)[last], *d = nil, (*d)[:last]
-	return e
 }

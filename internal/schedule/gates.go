@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/control"
@@ -14,6 +16,7 @@ type gates struct {
 	seen    *control.Controls // nil when the lines have changed
 	until   time.Time         // the next end of a pause
 	tenants map[string]bool   // that are paused
+	full    bool              // the storage is, so every line is shut and live calls take its bypass
 }
 
 // reviewControls applies what has changed since the last round, and says when something next will by itself.
@@ -22,13 +25,13 @@ func (s *Scheduler) reviewControls(now time.Time) time.Time {
 		s.setGroup(r, group)
 	}
 	g, c := &s.gates, s.tenants.Controls()
-	if c == g.seen && (g.until.IsZero() || now.Before(g.until)) {
+	if c == g.seen && g.full == s.storage.full() && (g.until.IsZero() || now.Before(g.until)) {
 		return g.until
 	}
 	for tenant := range g.tenants {
 		s.queue.Wake(tenant, "")
 	}
-	*g = gates{seen: c, tenants: map[string]bool{}}
+	*g = gates{seen: c, tenants: map[string]bool{}, full: s.storage.full()}
 	for _, p := range c.Pauses(now) {
 		if p.Until != 0 {
 			g.until = sooner(g.until, p.Until.Time())
@@ -41,7 +44,13 @@ func (s *Scheduler) reviewControls(now time.Time) time.Time {
 	}
 	for _, r := range s.lines() {
 		_, paused := c.PauseOf(now, control.Target{Route: r.Name})
-		s.queue.SetShut(r.lane, paused || r.orphaned)
+		s.queue.SetShut(r.lane, paused || r.orphaned || g.full)
+		s.queue.SetShut(bypassOf(r.lane), paused || r.orphaned)
+	}
+	if g.full {
+		for _, e := range slices.SortedFunc(maps.Keys(s.calls), byArrival) {
+			s.divert(now, e)
+		}
 	}
 	s.reviewDrills(c)
 	return g.until
@@ -50,7 +59,7 @@ func (s *Scheduler) reviewControls(now time.Time) time.Time {
 // gate says what keeps a tenant's work on a line from starting, whatever the quota. It is zero when nothing does.
 func (s *Scheduler) gate(now time.Time, tenant string, r *route) (out prospect) {
 	if r.orphaned {
-		return prospect{blocked: jobs.RouteRemoved, reason: "route " + r.Name + " and its models are no longer in the config"}
+		return prospect{blocked: jobs.RouteRemoved, reason: "route " + r.Name + " is no longer in the config"}
 	}
 	c := s.tenants.Controls()
 	for _, target := range [...]control.Target{{Route: r.Name}, {Tenant: tenant}} {

@@ -120,8 +120,3 @@ func (s *Scheduler) findBack(l *line) {
 		}
 	}
 }
-
-// SpareBytes is what stored jobs and results leave of queue.max_bytes.
-func (s *Scheduler) SpareBytes() int64 {
-	return max(0, int64(s.cfg.Queue.MaxBytes)-s.room.total[jobKind].Bytes-s.room.results.Bytes)
-}

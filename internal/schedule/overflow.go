@@ -57,9 +57,11 @@ func (s *Scheduler) reviewSteps(now time.Time) time.Time {
 	for looks, left := 0, len(o.watched); left > 0 && looks < looksPerReview; left-- {
 		e := o.watched[0]
 		o.watched[0], o.watched, e.watched = nil, o.watched[1:], false
-		if e.phase == queued && !e.held {
+		if e.phase == queued {
 			looks++
-			s.reconsider(now, e)
+			if _, stopped := s.suspensionOf(now, e.Spec.Tenant, e.Spec.User); !stopped {
+				s.reconsider(now, e)
+			}
 		}
 		if e.phase < ending {
 			o.watch(e)
@@ -127,7 +129,7 @@ func (o *overflow) keepPlace(e *Entry) {
 }
 
 // resumeDeferred gives a job the place and the steps that it had as a live call. It is nil for any other job.
-func (s *Scheduler) resumeDeferred(now time.Time, spec *jobs.Spec) *Entry {
+func (s *Scheduler) resumeDeferred(now time.Time, spec *jobs.Spec, seq uint64) *Entry {
 	call := name{spec.Tenant, spec.ID, true}
 	e := s.overflow.deferred[call]
 	if e == nil {
@@ -139,7 +141,7 @@ func (s *Scheduler) resumeDeferred(now time.Time, spec *jobs.Spec) *Entry {
 		*own = *spec
 		own.Measure = measure
 	})
-	e.caller, e.past = nil, nil
+	e.caller, e.past, e.Seq = nil, nil, seq
 	s.entries.add(e)
 	s.room.seat(e)
 	s.overflow.watch(e)

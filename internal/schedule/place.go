@@ -190,7 +190,7 @@ func (h *search) spills(m *model) bool {
 	if !h.now.Before(limit) || h.until.After(limit) {
 		return true
 	}
-	ahead := h.queue.AheadOf(h.now, laneOf(&e.Spec), budget.Load{})
+	ahead := h.queue.AheadOf(h.now, h.laneOf(e, e.Spec.Route), budget.Load{})
 	if h.forecastOn(h.now, e, []*model{m}, &ahead).expected > patience {
 		return true
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/degrade"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
@@ -32,8 +33,8 @@ func (s *Scheduler) Reload(now time.Time, cfg *config.Config) {
 		s.queue.SetWeight(t.Name, t.Terms.Weight)
 	}
 	s.gates.seen = nil
-	// Any limit may have been raised. What is suspended, or backs off after a failure, sleeps on.
-	s.queue.WakeAll(now, func(it *priority.Item[*Entry]) bool { return !it.Value.held && it.Value.past == nil })
+	// Any limit may have been raised. What backs off after a failure sleeps on.
+	s.queue.WakeAll(now, func(it *priority.Item[*Entry]) bool { return it.Value.past == nil })
 }
 
 // retire leaves a line that the config no longer has to finish its work, on those of its models that remain.
@@ -50,6 +51,20 @@ func (s *Scheduler) retire(r *route) {
 	}
 }
 
+// adopt makes a shut line for the jobs of a route that was removed under an earlier leader. It reports
+// false in a process that reloads no file, where the route cannot come back.
+func (s *Scheduler) adopt(name string) bool {
+	if len(s.cfg.Models) == 0 || s.cfg.Origin.Role == config.RoleRun {
+		return false
+	}
+	// A line needs a model to weigh its work by. With no name, retire never takes it for one that remains.
+	scales := *s.models[slices.Min(slices.Collect(maps.Keys(s.models)))]
+	scales.Name = ""
+	r := &route{Route: config.Route{Name: name, Models: []string{}}, lane: name, models: []*model{&scales}, ladder: degrade.NewLadder(degrade.Policy{}), orphaned: true}
+	r.home, s.routes[name], s.gates.seen = r, r, nil
+	return true
+}
+
 // lines lists every route and detour.
 func (s *Scheduler) lines() []*route {
 	return slices.AppendSeq(slices.Collect(maps.Values(s.routes)), maps.Values(s.detours))
@@ -61,11 +76,12 @@ func (s *Scheduler) setGroup(r *route, group string) {
 	if delete(s.moving, r); r.group == group {
 		return
 	}
-	if s.queue.LenRoute(r.lane) > 0 {
+	if s.queue.LenRoute(r.lane)+s.queue.LenRoute(bypassOf(r.lane)) > 0 {
 		s.moving[r] = group
 		return
 	}
 	s.queue.SetGroup(r.lane, group)
+	s.queue.SetGroup(bypassOf(r.lane), group)
 	r.group, s.gates.seen = group, nil
 }
 

@@ -103,22 +103,20 @@ func (r *room) unseat(e *Entry) {
 	r.change(-1, &e.Spec, e.kind())
 }
 
-// each visits a tenant's entries that have not ended, oldest first within a tier. visit may end its entry.
-func (r *room) each(tenant string, visit func(*Entry)) {
+// each visits a tenant's entries of one kind that have not ended, oldest first within a tier. visit may end its entry.
+func (r *room) each(tenant string, k kind, visit func(*Entry)) {
 	own := r.byTenant[tenant]
 	if own == nil {
 		return
 	}
-	for _, tiers := range own.newest {
-		for _, e := range tiers {
-			for e != nil && e.older != nil {
-				e = e.older
-			}
-			for e != nil {
-				next := e.newer
-				visit(e)
-				e = next
-			}
+	for _, e := range own.newest[k] {
+		for e != nil && e.older != nil {
+			e = e.older
+		}
+		for e != nil {
+			next := e.newer
+			visit(e)
+			e = next
 		}
 	}
 }

@@ -42,7 +42,8 @@ type Scheduler struct {
 	overflow  overflow
 	traffic   traffic
 	gates     gates
-	drills    map[string]*drill // by model
+	drills    map[string]*drill          // by model
+	sleepers  map[string]map[string]bool // by tenant, the users that are asleep for a suspension
 
 	workers    map[string]*worker
 	crew       []*worker // the same, in the order they joined
@@ -100,7 +101,7 @@ func New(cfg *config.Config, directory *tenants.Directory, epoch uint64) *Schedu
 		}}),
 		ledger:   budget.NewLedger(budget.Options{Epoch: epoch, BatchMaxShare: cfg.Priorities.Batch.MaxShare}),
 		affinity: newAffinity(), traffic: newTraffic(),
-		entries: newIndex(), shapes: shapes{}, bodies: newBodies(),
+		entries: newIndex(), shapes: shapes{}, bodies: newBodies(), sleepers: map[string]map[string]bool{},
 		calls: map[*Entry]struct{}{}, room: room{canned: map[name]*jobs.Error{}, byTenant: map[string]*tenancy{}}, conduct: newConduct(),
 		workers: map[string]*worker{}, attempts: map[fleet.TicketID]*attempt{},
 	}

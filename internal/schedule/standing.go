@@ -6,6 +6,7 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
+	"github.com/weir/weir/priority"
 )
 
 // Review applies a change to a tenant, or to a suspension within it, to the work that it has.
@@ -16,13 +17,17 @@ func (s *Scheduler) Review(now time.Time, c tenants.Change) {
 	}
 	s.queue.SetWeight(c.Name, weight)
 	s.queue.Wake(c.Name, "") // its limits may have been raised
-	s.room.each(c.Name, func(e *Entry) {
-		if c.Gone {
-			s.fail(e, deleted(c.Name))
-		} else {
-			s.enforce(now, e)
-		}
-	})
+	for user := range s.sleepers[c.Name] {
+		s.queue.Wake(c.Name, user)
+	}
+	delete(s.sleepers, c.Name)
+	if !c.Gone {
+		s.room.each(c.Name, callKind, func(e *Entry) { s.enforce(now, e) })
+		return
+	}
+	for _, k := range [...]kind{jobKind, callKind} {
+		s.room.each(c.Name, k, func(e *Entry) { s.fail(e, deleted(c.Name)) })
+	}
 }
 
 // ReviewAll is Review for every tenant, and for the work of any that has gone. Call it before the first Plan.
@@ -42,8 +47,7 @@ func (s *Scheduler) Holds(tenant string) bool {
 	return s.entries.byTenant[tenant] > 0 || s.room.byTenant[tenant] != nil
 }
 
-// enforce keeps a queued entry from starting while its owner is suspended. A job waits that out; a
-// live call's caller is told at once.
+// enforce ends a queued entry whose tenant has gone, and a live call whose owner is suspended.
 func (s *Scheduler) enforce(now time.Time, e *Entry) {
 	if e.phase != queued || s.recovering {
 		return
@@ -51,28 +55,44 @@ func (s *Scheduler) enforce(now time.Time, e *Entry) {
 	tenant, ok := s.tenants.Named(e.Spec.Tenant)
 	if !ok {
 		s.fail(e, deleted(e.Spec.Tenant))
-		return
+	} else if e.caller != nil {
+		if suspension, stopped := s.tenants.Suspended(now, tenant, e.Spec.User); stopped {
+			s.fail(e, s.suspended(now, tenant, suspension))
+		}
 	}
-	suspension, stopped := s.tenants.Suspended(now, tenant, e.Spec.User)
-	switch {
-	case stopped && e.caller != nil:
-		s.fail(e, s.suspended(now, tenant, suspension))
-	case stopped && suspension.Until == 0:
-		s.queue.Return(now, &e.item, e.Spec.Deadline.Time().Add(time.Hour))
-	case stopped:
-		s.queue.Return(now, &e.item, suspension.Until.Time())
-	case e.held:
-		s.queue.Return(now, &e.item, time.Time{})
+}
+
+// suspensionOf gives what stops a tenant's work or, failing that, its user's.
+func (s *Scheduler) suspensionOf(now time.Time, tenant, user string) (tenants.Suspension, bool) {
+	t, ok := s.tenants.Named(tenant)
+	if !ok {
+		return tenants.Suspension{}, false
 	}
-	e.held = stopped
+	return s.tenants.Suspended(now, t, user)
+}
+
+// sleepOut puts the suspended owner of an entry that is on offer to sleep, so that a suspension takes
+// no look at each of its jobs.
+func (s *Scheduler) sleepOut(now time.Time, e *Entry, suspension tenants.Suspension) priority.Verdict {
+	var until time.Time
+	if suspension.Until != 0 {
+		until = suspension.Until.Time()
+	}
+	tenant := e.Spec.Tenant
+	if _, whole := s.suspensionOf(now, tenant, ""); whole {
+		return priority.HoldTenant(until)
+	}
+	if s.sleepers[tenant] == nil {
+		s.sleepers[tenant] = map[string]bool{}
+	}
+	s.sleepers[tenant][e.Spec.User] = true
+	return priority.HoldUser(until)
 }
 
 func (s *Scheduler) delayBySuspension(now time.Time, e *Entry, wait *jobs.Wait) {
-	if tenant, ok := s.tenants.Named(e.Spec.Tenant); ok {
-		if suspension, stopped := s.tenants.Suspended(now, tenant, e.Spec.User); stopped {
-			left := max(0, suspension.Until.Time().Sub(now)).Round(time.Second).Seconds()
-			wait.ExpectedSeconds, wait.AtMostSeconds, wait.Blocked = wait.ExpectedSeconds+left, wait.AtMostSeconds+left, jobs.Suspended
-		}
+	if suspension, stopped := s.suspensionOf(now, e.Spec.Tenant, e.Spec.User); stopped {
+		left := max(0, suspension.Until.Time().Sub(now)).Round(time.Second).Seconds()
+		wait.ExpectedSeconds, wait.AtMostSeconds, wait.Blocked = wait.ExpectedSeconds+left, wait.AtMostSeconds+left, jobs.Suspended
 	}
 }
 

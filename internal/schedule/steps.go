@@ -181,7 +181,7 @@ func (s *Scheduler) lineOf(now time.Time, probe *Entry, ahead *priority.Ahead, a
 	line := degrade.Line{
 		Wait: p.expected, Depth: max(0, ahead.Position-1), Rigid: true,
 		Down:     p.blocked == jobs.ProviderDown || p.blocked == jobs.KeyRefused || p.blocked == jobs.CreditExhausted,
-		Personal: p.scope == budget.Tenant || p.scope == budget.User || p.scope == budget.Session,
+		Personal: p.scope == budget.Tenant || p.scope == budget.User || p.scope == budget.Session || s.gates.tenants[probe.Spec.Tenant],
 	}
 	if allowed.Has(degrade.Feature) && p.expected > 0 {
 		s.amend(probe, useTrimmed)

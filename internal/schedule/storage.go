@@ -1,6 +1,11 @@
 package schedule
 
-import "github.com/weir/weir/jobs"
+import (
+	"cmp"
+	"time"
+
+	"github.com/weir/weir/jobs"
+)
 
 const (
 	// leastResult is the room kept for the result of each job, unless those stored are larger on average.
@@ -25,6 +30,11 @@ func (s *Scheduler) Measure(found jobs.Storage) {
 // maxBytes is queue.max_bytes, lowered to fit the storage.
 func (s *Scheduler) maxBytes() int64 { return s.storage.Fit(int64(s.cfg.Queue.MaxBytes), 2) }
 
+// SpareBytes is what stored jobs and results leave of their bound.
+func (s *Scheduler) SpareBytes() int64 {
+	return max(0, s.maxBytes()-s.room.total[jobKind].Bytes-s.room.results.Bytes)
+}
+
 // Cramped reports whether what is left of the storage is needed for the results of the jobs already taken.
 func (s *Scheduler) Cramped() bool {
 	queued, results := s.room.total[jobKind], s.room.results
@@ -40,6 +50,24 @@ func (s *Scheduler) Scarce() bool {
 
 // full reports whether another result might not fit.
 func (s storage) full() bool { return s.Capacity > 0 && s.Used > s.Capacity/8*7 }
+
+// bypassOf names where a line's live calls wait while the storage is full. They store nothing, and so
+// must not stand behind jobs that cannot start.
+func bypassOf(line string) string { return line + "\x00live" }
+
+// divert moves a waiting live call out of a line that the storage has shut.
+func (s *Scheduler) divert(now time.Time, e *Entry) {
+	if !s.gates.full || e.caller == nil || e.phase != queued {
+		return
+	}
+	if lane := s.laneOf(e, s.routeOf(e).lane); lane != e.item.Lane() {
+		s.queue.Push(now, &e.item, lane, e.item.Load())
+	}
+}
+
+func byArrival(a, b *Entry) int {
+	return cmp.Or(cmp.Compare(a.Spec.Created, b.Spec.Created), cmp.Compare(a.Spec.ID, b.Spec.ID), cmp.Compare(a.Spec.Tenant, b.Spec.Tenant))
+}
 
 func (s storage) refusal() *jobs.Error {
 	e := jobs.Errorf(jobs.CodeQueueFull, "the job store's disk is too full for new jobs; erase ended jobs, or send this again later")

@@ -42,18 +42,28 @@ func (p prospect) wait() *jobs.Wait {
 // It is taken to follow so many of its like that have not been submitted either.
 func (s *Scheduler) Quote(now time.Time, spec *jobs.Spec, follows int) (*jobs.Wait, *jobs.Error) {
 	e := &Entry{Spec: s.shapes.brief(spec)}
-	ahead := s.aheadOfNew(now, e)
-	s.addUnsent(&ahead, e, follows)
+	ahead, unsent := s.aheadOfNew(now, e), s.loadOf(e).Scale(float64(follows))
+	ahead.Position += follows
+	ahead.Load, ahead.Tier = ahead.Load.Add(unsent), ahead.Tier.Add(unsent)
+	ahead.Tenant, ahead.User = ahead.Tenant.Add(unsent), ahead.User.Add(unsent)
 	return s.forecast(now, e, &ahead).wait(), s.impossible(now, e)
 }
 
 func (s *Scheduler) aheadOfNew(now time.Time, e *Entry) priority.Ahead {
-	r := s.route(e.Spec.Route)
-	if r == nil {
+	if s.route(e.Spec.Route) == nil {
 		return priority.Ahead{}
 	}
+	return s.queue.AheadOf(now, s.laneOf(e, e.Spec.Route), s.loadOf(e))
+}
+
+// loadOf is what e would ask of its route's first account. It is zero if there is no such route.
+func (s *Scheduler) loadOf(e *Entry) budget.Load {
+	r := s.route(e.Spec.Route)
+	if r == nil {
+		return budget.Load{}
+	}
 	m := r.models[0]
-	return s.queue.AheadOf(now, laneOf(&e.Spec), m.accounts[0].meter.Load(s.claim(&e.Spec, nil, m, m.accounts[0]).Size))
+	return m.accounts[0].meter.Load(s.claim(&e.Spec, nil, m, m.accounts[0]).Size)
 }
 
 // forecast is an entry's wait behind what is ahead of it, by the meters that will admit it.
@@ -83,7 +93,7 @@ func (o *outlook) overall() prospect {
 	}
 	models, _ := o.candidates(o.now, o.entry, r)
 	if len(models) == 0 {
-		return prospect{position: o.ahead.Position}
+		return prospect{position: o.ahead.Position}.behind(o.gate(o.now, o.entry.Spec.Tenant, r))
 	}
 	p := o.onRoute(r, models)
 	claim := o.claimOn(models[0], models[0].accounts[0])

@@ -109,7 +109,7 @@ func (a *attempt) target() (providers.Target, error) {
 		return providers.Target{}, fmt.Errorf("this worker's config lacks model %q on provider %q with account %q; give every process the same config", t.Model, t.Provider, t.Account)
 	}
 	a.model = model
-	a.watch = telemetry.Attempt{Ticket: t, Account: provider.Keys[t.Key].Account, Price: model.Price}
+	a.watch = telemetry.Attempt{Ticket: t, Account: provider.Keys[key].Account, Price: model.Price}
 	target := providers.Target{
 		Type: provider.Type, BaseURL: provider.BaseURL, APIVersion: provider.APIVersion,
 		Key: provider.Keys[key].Secret.Reveal(), Upstream: model.Upstream, Timeouts: model.Timeouts,

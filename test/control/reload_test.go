@@ -91,6 +91,28 @@ func TestJobsOfARemovedRoute(t *testing.T) {
 	completes(t, a, lone.ID, "y")
 }
 
+func TestJobsOfARemovedRouteOutlastTheirLeader(t *testing.T) {
+	t.Parallel()
+	u := newUpstream(t)
+	base := u.provider("{secret: k}") + twoTenants + "models: {x: {provider: sim}, y: {provider: sim}}\n"
+	c := weirtest.NewCluster(t, base+"routes: {chat: {models: [x]}}\n")
+	p := c.Serve()
+	expect(t, operate(p, http.MethodPost, "/pause", `{"tenant":"a"}`), http.StatusOK)
+	job := p.As("a").Submit(ask("chat", "one"))
+	p.Stop(0)
+
+	c.YAML = base
+	p = c.Serve()
+	a := p.As("a")
+	expect(t, operate(p, http.MethodPost, "/resume", `{"tenant":"a"}`), http.StatusOK)
+	reload(t, p, base+"routes: {other: {models: [x]}}\n")
+	expect(t, a.Do(http.MethodGet, "/v1/jobs/"+job.ID, ""), http.StatusOK, `"queued"`, string(jobs.RouteRemoved))
+	awaitWaiting(t, p, 1)
+
+	reload(t, p, base+"routes: {chat: {models: [y]}}\n")
+	completes(t, a, job.ID, "y")
+}
+
 func TestProcessesThatReloadAtDifferentMoments(t *testing.T) {
 	t.Parallel()
 	u := newUpstream(t)
