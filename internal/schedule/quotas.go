@@ -111,7 +111,7 @@ func (s *Scheduler) claim(spec *Brief, q []*budget.Quota, m *model, a *account) 
 	c := budget.Claim{Account: a.meter, Quotas: q, Size: spec.size(), Price: m.price, ContextWindow: m.ContextWindow, Tier: int(spec.Tier)}
 	// The provider charges again for all the history that it has stored.
 	if history := s.ofPrevious(spec).tokens; history > 0 {
-		c.Size.Chars += 4 * history // as OpenAI would count English
+		c.Size.Chars += budget.CharsPerToken * history
 		c.Size.Input += history
 	}
 	if added := int64(len(m.Adapt.System)); added > 0 {
