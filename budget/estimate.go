@@ -5,10 +5,12 @@ import (
 	"time"
 )
 
+// CharsPerToken is the usual ratio for English, by which providers that charge on arrival guess a prompt's tokens.
+const CharsPerToken = 4
+
 const (
-	charsPerToken = 4    // how providers that charge on arrival guess a prompt's tokens
-	priorOutput   = 256  // expected output before any call has ended
-	longOutput    = 4096 // the most that a running call with no cap is taken to have written, until one has
+	priorOutput = 256  // expected output before any call has ended
+	longOutput  = 4096 // the most that a running call with no cap is taken to have written, until one has
 
 	// Seconds that a call is taken to last before any has ended: to its first token, and for each.
 	priorLead, priorPerToken = 0.5, 1.0 / 60
@@ -156,7 +158,7 @@ func (e *estimator) expect(s Size) tally {
 	t := tally{requests: 1, input: float64(s.Input) * e.inputRatio(), output: e.output(s), cap: float64(s.MaxOutput)}
 	t.output += e.caution(s, t.output)
 	t.cached = t.input * e.cachedShare()
-	t.larger = max(t.cap, float64(s.Chars)/charsPerToken)
+	t.larger = max(t.cap, float64(s.Chars)/CharsPerToken)
 	if s.Chars == 0 {
 		t.larger = max(t.cap, float64(s.Input))
 	}

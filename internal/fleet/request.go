@@ -37,7 +37,7 @@ type Request struct {
 	Limit  int          `cbor:"8,keyasint,omitempty"`
 	Fresh  bool         `cbor:"9,keyasint,omitempty"` // the id was just made, so no result can have it
 
-	Inquiry *Inquiry `cbor:"30,keyasint,omitempty"`
+	Inquiry *Inquiry `cbor:"10,keyasint,omitempty"`
 }
 
 // Reply answers a Request. With neither Err nor State, the leader holds no such work: a job has
@@ -48,7 +48,7 @@ type Reply struct {
 	States   []State     `cbor:"3,keyasint,omitempty"`
 	Existing bool        `cbor:"4,keyasint,omitempty"` // the submitted id was known
 	Quotas   []Quota     `cbor:"5,keyasint,omitempty"` // for Usage; and the tenant's, for Submit and Announce
-	Piece    *Piece      `cbor:"30,keyasint,omitempty"`
+	Piece    *Piece      `cbor:"6,keyasint,omitempty"`
 }
 
 // State is work that has not ended, as the leader sees it.
@@ -62,7 +62,7 @@ type State struct {
 	Worker   string      `cbor:"7,keyasint,omitempty"`
 	Ticket   TicketID    `cbor:"8,keyasint"`
 	// Timeline is set only for an operator, and for a job that the leader ends.
-	Timeline jobs.Timeline `cbor:"30,keyasint,omitempty"`
+	Timeline jobs.Timeline `cbor:"9,keyasint,omitempty"`
 	// Canned is set for a job that the leader completes without a model.
 	Canned *degrade.Answer `cbor:"-"`
 }

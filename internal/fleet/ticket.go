@@ -41,12 +41,12 @@ type Ticket struct {
 	// Steps are those that the attempt takes. With Feature, Spec has the measure of the trimmed request.
 	Steps degrade.Steps `cbor:"13,keyasint,omitempty"`
 	// Provider and Account say whose quota is reserved, for a process whose config differs; see KeyIn.
-	Provider string `cbor:"20,keyasint,omitempty"`
-	Account  string `cbor:"21,keyasint,omitempty"`
-	Drill    bool   `cbor:"22,keyasint,omitempty"` // fail it as the provider would, without a call
+	Provider string `cbor:"14,keyasint,omitempty"`
+	Account  string `cbor:"15,keyasint,omitempty"`
+	Drill    bool   `cbor:"16,keyasint,omitempty"` // fail it as the provider would, without a call
 
-	Admitted jobs.Time     `cbor:"30,keyasint,omitempty"`
-	Earlier  jobs.Timeline `cbor:"31,keyasint,omitempty"` // for the worker to store with the result
+	Admitted jobs.Time     `cbor:"17,keyasint,omitempty"`
+	Earlier  jobs.Timeline `cbor:"18,keyasint,omitempty"` // for the worker to store with the result
 }
 
 // Order is from the leader to a worker. One field is set.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/intake"
 	"github.com/weir/weir/internal/tenants"
@@ -21,9 +22,6 @@ type Query struct {
 	Plan     string         `json:"plan"`
 }
 
-// charsPerToken is the usual ratio for English, for a query that has no text to measure.
-const charsPerToken = 4
-
 // Wait gives the wait that such a job would get now.
 func (f *Front) Wait(ctx context.Context, tenant *tenants.Tenant, q Query) (*jobs.Wait, *jobs.Error) {
 	if q.Model == "" {
@@ -31,7 +29,7 @@ func (f *Front) Wait(ctx context.Context, tenant *tenants.Tenant, q Query) (*job
 	}
 	record := &jobs.Record{Spec: jobs.Spec{
 		Route: q.Model, Endpoint: string(providers.Chat), Tier: priority.Standard, User: q.User, Plan: q.Plan,
-		Measure: jobs.Measure{Input: int64(q.Tokens), Chars: charsPerToken * int64(q.Tokens)},
+		Measure: jobs.Measure{Input: int64(q.Tokens), Chars: budget.CharsPerToken * int64(q.Tokens)},
 	}}
 	if q.Priority != nil {
 		record.Spec.Tier = *q.Priority
