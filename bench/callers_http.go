@@ -96,9 +96,9 @@ type wire struct {
 	body    bytes.Buffer
 }
 
-// appendPost writes out a request. Each of the extra headers ends in CRLF.
-func appendPost(out []byte, address, path, extraHeaders string, body []byte) []byte {
-	out = fmt.Appendf(out, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%s\r\n", path, address, len(body), extraHeaders)
+// rawPost writes out a request. Each of the extra headers ends in CRLF.
+func rawPost(address, path, extraHeaders string, body []byte) []byte {
+	out := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%s\r\n", path, address, len(body), extraHeaders)
 	return append(out, body...)
 }
 
@@ -163,7 +163,7 @@ type liveCaller struct {
 }
 
 func liveCallers(ctx context.Context, address, extraHeaders string, x exchange) func() caller {
-	prepared := appendPost(nil, address, x.path, extraHeaders, x.request)
+	prepared := rawPost(address, x.path, extraHeaders, x.request)
 	return func() caller { return &liveCaller{wire{ctx: ctx, address: address}, x, prepared} }
 }
 
@@ -182,7 +182,7 @@ type jobCaller struct {
 }
 
 func httpJobCallers(d *deployment, x exchange) (func() caller, error) {
-	prepared := appendPost(nil, d.address, "/v1/jobs", "", fmt.Appendf(nil, `{"priority":"%s","request":%s}`, priority.Standard, x.request))
+	prepared := rawPost(d.address, "/v1/jobs", "", fmt.Appendf(nil, `{"priority":"%s","request":%s}`, priority.Standard, x.request))
 	return func() caller {
 		return &jobCaller{liveCaller: liveCaller{wire{ctx: d.ctx, address: d.address}, x, prepared}}
 	}, nil

@@ -19,8 +19,8 @@ func listenersOn(address string) []*process {
 		return nil
 	}
 	const listening = 0x0A
-	v4, _ := fs.NetTCP()
-	v6, _ := fs.NetTCP6()
+	v4, _ := fs.NetTCP()  //nolint:staticcheck // netlink would take a library more, for a look at one port
+	v6, _ := fs.NetTCP6() //nolint:staticcheck // the same
 	sockets := map[string]bool{}
 	for _, s := range slices.Concat(v4, v6) {
 		if s.St == listening && fmt.Sprint(s.LocalPort) == port {

@@ -115,7 +115,7 @@ func (w workload) exchange(ctx context.Context, provider string) (exchange, erro
 	}
 	conn := wire{ctx: ctx, address: provider}
 	defer conn.close()
-	body, err := conn.roundTrip(appendPost(nil, provider, x.path, "", x.request))
+	body, err := conn.roundTrip(rawPost(provider, x.path, "", x.request))
 	if err != nil {
 		return x, fmt.Errorf("call the provider: %w", err)
 	}

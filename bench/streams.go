@@ -99,7 +99,7 @@ func (c crowdOfStreams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // follow reads all the streams to their ends, and gives each chunk's delay.
 func (c crowdOfStreams) follow(ctx context.Context, address string) ([]time.Duration, error) {
-	request := appendPost(nil, address, chatPath, "", requestOf(1000, `"stream":true,`))
+	request := rawPost(address, chatPath, "", requestOf(1000, `"stream":true,`))
 	delays := make([][]time.Duration, c.streams)
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range delays {

@@ -91,7 +91,7 @@ type Redis struct {
 	Peers     []string `yaml:"peers" roles:"server dispatcher run"` // more sentinels or nodes of the cluster, as host:port
 }
 
-// Sentinel, with Master set, says that the addresses of Redis are those of its sentinels.
+// Sentinel says, when Master is set, that the addresses of Redis are those of its sentinels.
 type Sentinel struct {
 	Master   string `yaml:"master"`
 	User     string `yaml:"user"`

@@ -46,7 +46,8 @@ func Watch(ctx context.Context, from *Config, signals <-chan os.Signal, log *slo
 		case <-signals:
 			w.deliver(w.read(time.Now()))
 		case <-events:
-		case <-failures: // events were lost, which is as good a reason to look
+		case err := <-failures:
+			_ = err // events were lost, which is as good a reason to look
 		case now := <-timer.C:
 			if notifier != nil {
 				w.follow(notifier)

@@ -57,7 +57,7 @@ func (c *cast) perform(ctx context.Context, url string, cycle time.Duration, out
 		{tenant: "analytics", model: "claude-sonnet", priority: "batch", tokens: 1500}:                      5 * time.Second,
 		{tenant: "trial", model: "chat", priority: "standard", tokens: 400}:                                 8 * time.Second,
 		{tenant: "search", model: "gpt-4o-mini", priority: "standard", tokens: 300, hook: retiredHook}:      cycle / 2,
-		{tenant: "trial", model: "gpt-4o-mini", priority: "standard", tokens: 200, flaw: `"temprature":0,`}: cycle / 2, //nolint:misspell // the tenant's mistake
+		{tenant: "trial", model: "gpt-4o-mini", priority: "standard", tokens: 200, flaw: `"temprature":0,`}: cycle / 2,
 	} {
 		c.sends.Go(func() { c.repeat(ctx, e, gap, ctx.Done()) })
 	}

@@ -119,7 +119,7 @@ func TestForecastAndCancel(t *testing.T) {
 	}
 	equal(t, "status", got(u.Batches.Cancel(t.Context(), b.ID)).Status, openai.BatchStatusCancelling)
 	answers := u.accountedFor(u.ended(b.ID, openai.BatchStatusCancelled), count, "batch_cancelled")
-	equal(t, "answers kept", answers, int(provider.Stats().Calls))
+	equal(t, "answers kept", answers, provider.Stats().Calls)
 }
 
 func TestExpiryKeepsWhatIsDone(t *testing.T) {
@@ -128,7 +128,7 @@ func TestExpiryKeepsWhatIsDone(t *testing.T) {
 	u.ended(u.start(lines(1)).ID, openai.BatchStatusCompleted) // so that the short window is not spent on starting up
 	b := u.ended(got(u.order(got(u.tryUpload(lines(20))).ID, "4s")).ID, openai.BatchStatusExpired)
 	answers := u.accountedFor(b, 20, "batch_expired")
-	equal(t, "answers kept", answers, int(provider.Stats().Calls)-1)
+	equal(t, "answers kept", answers, provider.Stats().Calls-1)
 	equal(t, "within the tenant's quota", answers <= 3, true)
 }
 

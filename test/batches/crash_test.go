@@ -72,8 +72,8 @@ func TestABatchOutlivesKillsWithABriefRetention(t *testing.T) {
 	// The provider's count tells when to kill, since the batch's own moves only just after it has saved.
 	for _, calls := range []int{count / 5, count * 2 / 3} {
 		_, kill = serveProcess(t, config)
-		for seen := 0; seen < calls; seen = int(provider.Stats().Calls) {
-			weirtest.Eventually(t, "lines are run", func() bool { return int(provider.Stats().Calls) > seen })
+		for seen := 0; seen < calls; seen = provider.Stats().Calls {
+			weirtest.Eventually(t, "lines are run", func() bool { return provider.Stats().Calls > seen })
 			time.Sleep(time.Duration(count) * time.Microsecond) // Stats copies a count for each line
 		}
 		kill()
@@ -82,7 +82,7 @@ func TestABatchOutlivesKillsWithABriefRetention(t *testing.T) {
 	u, _ = serveProcess(t, config)
 	u.reach(b.ID, count)
 	u.answered(u.ended(b.ID, openai.BatchStatusCompleted), count)
-	again := int(provider.Stats().Calls) - count
+	again := provider.Stats().Calls - count
 	t.Logf("%d of %d lines were called again", again, count)
 	if again > 2*slots {
 		t.Errorf("only the %d calls in flight at each of two kills may be made again", slots)

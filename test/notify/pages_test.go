@@ -54,7 +54,7 @@ func TestWaitingPageCountsDownThenShowsTheMailedAnswer(t *testing.T) {
 	if letter.Text != answer+"\n\n"+job.URL+"\n" {
 		t.Errorf("the letter says %q", letter.Text)
 	}
-	phone.Do(chromedp.Navigate("data:text/html,"+url.PathEscape(letter.HTML)))
+	phone.Do(chromedp.Navigate("data:text/html," + url.PathEscape(letter.HTML)))
 	link := phone.Eval("document.links[0].href")
 	if phone.Text("div div") != answer || phone.Eval(`document.querySelectorAll("img, b, script").length`) != "0" {
 		t.Errorf("the letter's HTML: %s", letter.HTML)

@@ -115,12 +115,12 @@ func countFunc[T any](all []T, is func(T) bool) (n int) {
 // result sees a job's result stored, which must have a cause.
 func (u *audit) result(j *job, status jobs.Status, err *jobs.Error) {
 	name, due := string(status), true
-	switch {
-	case status == jobs.Cancelled:
+	switch status {
+	case jobs.Cancelled:
 		due = j.cancelled
-	case status == jobs.Expired:
+	case jobs.Expired:
 		due = !u.now.Before(j.spec.Deadline.Time())
-	case status == jobs.Failed:
+	case jobs.Failed:
 		name = string(err.Code)
 		switch err.Code {
 		case jobs.CodeProvider:
