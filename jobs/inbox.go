@@ -20,8 +20,6 @@ const (
 	inboxPatience = 2 * time.Second
 	// leastWindow is the shortest memory of Nats-Msg-Id that a server accepts, other than none.
 	leastWindow = 100 * time.Millisecond
-	// noStream is never made. See ShareInboxes.
-	noStream = "WEIR_NONE"
 )
 
 // Published is a message that a producer published to an inbox, not yet checked.
@@ -100,7 +98,7 @@ func (s *Store) TrimInbox(ctx context.Context, tier priority.Tier, seq uint64) e
 // so one tenant's could have another's publish acknowledged and dropped.
 //
 // The server reads a window of zero as two minutes, unless the stream has a source. So each inbox is given
-// one that does not exist. A server that has no such exception is given the least window.
+// one that yields nothing. A server that has no such exception is given the least window.
 func (s *Store) ShareInboxes(ctx context.Context) error {
 	for tier := range priority.Tier(priority.Tiers) {
 		inbox, err := insist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.Stream(ctx, inboxStream(tier)) })
@@ -108,7 +106,7 @@ func (s *Store) ShareInboxes(ctx context.Context) error {
 			if err == nil && inbox.CachedInfo().Config.Duplicates > leastWindow {
 				cfg := inbox.CachedInfo().Config
 				if cfg.Duplicates, cfg.Sources = window, nil; window == 0 {
-					cfg.Sources = []*jetstream.StreamSource{{Name: noStream}}
+					cfg.Sources = []*jetstream.StreamSource{{Name: "KV_" + stateBucket, FilterSubject: "$KV." + stateBucket + ".never-written"}}
 				}
 				inbox, err = s.js.UpdateStream(ctx, cfg)
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -47,7 +48,8 @@ func (n *Node) connect(ctx context.Context, cfg *config.Config, log *slog.Logger
 	}
 	err = persist(ctx, log, func() (again bool, err error) {
 		n.nc, err = nats.Connect(cfg.NATS.URL.Reveal(), options...)
-		return errors.Is(err, nats.ErrNoServers), err
+		slow, _ := errors.AsType[net.Error](err)
+		return errors.Is(err, nats.ErrNoServers) || slow != nil && slow.Timeout(), err
 	})
 	if err != nil {
 		return "", fmt.Errorf("connect to nats.url: %w", err)

@@ -127,6 +127,7 @@ func TestRedisThatRefusesWeirMakesJobsWait(t *testing.T) {
 		"unknown CA":     "url: 'rediss://weir:p%40ss@" + store.Address + "', " + pki{newPKI(t).ca, certs.cert, certs.key}.yaml(),
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := weirtest.Serve(t, provider(t).Config("limits: {rpm: 60}")+"redis: {"+settings+"}\n")
 			awaitBlocked(t, w.Client, w.Submit(hello()).ID)
 		})
