@@ -23,7 +23,7 @@ tags:
   - {name: Files and batches, description: "OpenAI's Batch API, on any provider. See batch.md."}
   - {name: Tenants, description: Admin API. See tenants.md.}
   - {name: Notifications, description: 'Webhooks, and their admin API. See notifications.md.'}
-  - {name: Status, description: Admin API. See operations.md.}
+  - {name: Status, description: Admin API. See status.md.}
   - {name: Control, description: Admin API. See control.md.}
   - {name: Probes, description: See operating.md and telemetry.md.}
   - {name: Pages, description: For browsers. See dashboard.md and notifications.md.}

@@ -32,20 +32,24 @@ func Weir() int {
 		statusCommand(), jobsCommand(),
 		serverCommand("serve", "Run everything in one process", config.RoleServer),
 		runCommand(), demoCommand(), simCommand(), tenantsCommand(), webhooksCommand(),
-		natsAccountsCommand(),
+		natsAccountsCommand(), pauseCommand(), resumeCommand(), drillCommand(), checkCommand(),
+		dispatcherCommand(), workerCommand(), probeCommand(), // so that an image needs one binary
 	)
-	root.AddCommand(pauseCommand(), resumeCommand(), drillCommand(), checkCommand())
 	return execute(root)
 }
 
 // Dispatcher runs the dispatcher program and returns its exit code.
-func Dispatcher() int {
-	return execute(serverCommand("dispatcher", "Serve Weir's HTTP API and admit work within the quota", config.RoleDispatcher))
+func Dispatcher() int { return execute(dispatcherCommand()) }
+
+func dispatcherCommand() *cobra.Command {
+	return serverCommand("dispatcher", "Serve Weir's HTTP API and admit work within the quota", config.RoleDispatcher)
 }
 
 // Worker runs the worker program and returns its exit code.
-func Worker() int {
-	return execute(serverCommand("worker", "Call providers with the work that Weir's dispatcher admits", config.RoleWorker))
+func Worker() int { return execute(workerCommand()) }
+
+func workerCommand() *cobra.Command {
+	return serverCommand("worker", "Call providers with the work that Weir's dispatcher admits", config.RoleWorker)
 }
 
 func execute(root *cobra.Command) int {
