@@ -62,6 +62,9 @@ type Report struct {
 	Resume    *Ticket    `cbor:"3,keyasint,omitempty"` // tells a new leader of an attempt that is running
 	Headers   *Headers   `cbor:"4,keyasint,omitempty"`
 	Outcome   *Outcome   `cbor:"5,keyasint,omitempty"`
+	// Answered comes with a failure, and names the attempts that succeeded before it but are still being
+	// stored. Otherwise, while the store is slow, the breakers would hear only of failures.
+	Answered []TicketID `cbor:"6,keyasint,omitempty"`
 }
 
 // Heartbeat is how a worker pulls: the leader sends it tickets until Slots of them are out.

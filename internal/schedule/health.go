@@ -110,6 +110,7 @@ func (s *Scheduler) leaveBreakers(now time.Time, a *attempt, o *fleet.Outcome) {
 	for i, kind := range []breaker.Kind{ofProvider, ofModel, ofKey} {
 		a.passes[i].Done(now, breaker.Outcome{Kind: kind, TTFT: ttft})
 	}
+	clear(a.passes[:])
 	switch class {
 	case providers.BadKey:
 		a.key.breaker.Trip(reasonBadKey)

@@ -99,6 +99,11 @@ func (s *Scheduler) Hear(now time.Time, r *fleet.Report) {
 			s.noteHeaders(now, a, r.Headers.Readings)
 		}
 	case r.Outcome != nil:
+		for _, id := range r.Answered {
+			if a := s.attempts[id]; a != nil {
+				s.leaveBreakers(now, a, &fleet.Outcome{})
+			}
+		}
 		if a := s.attempts[r.Outcome.Ticket]; a != nil {
 			s.onOutcome(now, a, r.Outcome)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -25,10 +26,11 @@ const maxErrorBody = 64 << 10
 
 // attempt is one ticket being carried out.
 type attempt struct {
-	worker *Worker
-	ticket *fleet.Ticket // read by the worker too, so never changed
-	inline []byte
-	cancel context.CancelCauseFunc
+	worker   *Worker
+	ticket   *fleet.Ticket // read by the worker too, so never changed
+	inline   []byte
+	cancel   context.CancelCauseFunc
+	answered atomic.Bool // the provider has, and the leader has not been told
 
 	model config.Model
 	began time.Time
@@ -152,6 +154,7 @@ func (a *attempt) runJob(ctx context.Context, target providers.Target, request p
 	if result.Failure != nil {
 		return
 	}
+	a.answered.Store(true)
 	job.Status, job.FinishedAt = jobs.Completed, jobs.At(time.Now())
 	job.Response = a.labelled(pretty.UglyInPlace(result.Body))
 	job.ServedBy = jobs.ServedBy{Provider: a.model.Provider, Model: a.model.Name}

@@ -212,6 +212,19 @@ func (w *Worker) onOrder(o *fleet.Order, _ string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		delete(w.running, t.ID)
-		w.report(fleet.Report{Outcome: &outcome})
+		report := fleet.Report{Outcome: &outcome}
+		if outcome.Result.Failure != nil {
+			report.Answered = w.takeAnswered()
+		}
+		w.report(report)
 	})
+}
+
+func (w *Worker) takeAnswered() (tickets []fleet.TicketID) {
+	for id, a := range w.running {
+		if a.answered.Swap(false) {
+			tickets = append(tickets, id)
+		}
+	}
+	return tickets
 }

@@ -1,0 +1,53 @@
+package schedule
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weir/weir/budget"
+	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/priority"
+	"github.com/weir/weir/providers"
+)
+
+// One call in 50 fails, and no other has been stored yet.
+func TestASlowStoreOpensNoBreaker(t *testing.T) {
+	for _, told := range []bool{true, false} {
+		s, store, now := crowded(t, 1, "")(), budget.NewMemoryStore(), time.Unix(1e9, 0)
+		s.Hear(now, &fleet.Report{Worker: "w", Heartbeat: &fleet.Heartbeat{Epoch: 1, Slots: 1000}})
+		s.Enrol(s.Roster())
+		for seq := range 1000 {
+			if _, refusal := offerJob(s, now, seq, 0, priority.Standard, 100); refusal != nil {
+				t.Fatal(refusal)
+			}
+		}
+		var answered []fleet.TicketID
+		opened, failures := false, 0
+		for range 200 {
+			if batch, _ := s.Plan(now); batch != nil {
+				reply, err := store.Apply(t.Context(), batch)
+				s.Commit(now, batch, reply, err)
+			}
+			for _, order := range s.Effects().Orders {
+				id := order.Run.ID
+				if id.N%50 != 0 {
+					// Its headers let more calls out.
+					s.Hear(now, &fleet.Report{Headers: &fleet.Headers{Ticket: id, Readings: []budget.Reading{{Kind: budget.RPM, Limit: 1e6, Remaining: 1e6}}}})
+					answered = append(answered, id)
+					continue
+				}
+				report := fleet.Report{Outcome: &fleet.Outcome{Ticket: id, Result: providers.Result{Sent: true, Failure: &providers.Failure{Class: providers.ServerError}}}}
+				if told {
+					report.Answered, answered = answered, nil
+				}
+				s.Hear(now, &report)
+				failures++
+			}
+			_, _, ready := s.model("chat").ready(now)
+			opened, now = opened || !ready, now.Add(10*time.Millisecond)
+		}
+		if opened == told || failures < 5 {
+			t.Errorf("told of the answers: %v; the breaker opened: %v, after %d failures", told, opened, failures)
+		}
+	}
+}
