@@ -55,7 +55,8 @@ func TestJobEventsResume(t *testing.T) {
 
 func TestJobEventsRestartWithANewAttempt(t *testing.T) {
 	t.Parallel()
-	weir, _ := serve(t, sim.Config{Faults: []sim.Fault{stall(0)}}, "timeouts: {idle: 3s}", quickRetries)
+	// The second attempt stalls too, but not for long: one that ends before the watcher looks shows no output.
+	weir, _ := serve(t, sim.Config{Faults: []sim.Fault{stall(0), stall(1500 * time.Millisecond)}}, "timeouts: {idle: 3s}", quickRetries)
 	events := weir.Do(http.MethodGet, "/v1/jobs/"+weir.Submit(longAnswer()).ID+"/events", "").Events()
 	restart := slices.IndexFunc(events, func(e weirtest.Event) bool { return e.Name == "restart" })
 	if restart < 0 || textOf(events[:restart]) == "" {
