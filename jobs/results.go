@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/oklog/ulid/v2"
+
+	"github.com/weir/weir/internal/gather"
 )
 
 // Receipt is the part of a result that can be read without its body. The numbers in its tags are
@@ -108,17 +110,7 @@ func (s *Store) write(ctx context.Context, puts chan<- *put, msgs ...*nats.Msg) 
 
 // writeBatches keeps one commit in flight; whatever arrives meanwhile forms the next.
 func (s *Store) writeBatches(ctx context.Context, puts <-chan *put) {
-	for {
-		var batch []*put
-		select {
-		case p := <-puts:
-			batch = append(batch, p)
-		case <-ctx.Done():
-			return
-		}
-		for range len(puts) {
-			batch = append(batch, <-puts)
-		}
+	_ = gather.Each(ctx, puts, func(batch []*put) ([]*put, error) { // only ctx ends it
 		msgs := make([]*nats.Msg, len(batch))
 		for i, p := range batch {
 			msgs[i] = p.msg
@@ -126,7 +118,8 @@ func (s *Store) writeBatches(ctx context.Context, puts <-chan *put) {
 		for i, err := range s.commit(ctx, msgs) {
 			batch[i].done <- err
 		}
-	}
+		return nil, nil
+	})
 }
 
 // Announce publishes a job that has changed on its event subject.

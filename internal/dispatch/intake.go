@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/gather"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/jobs"
 )
@@ -65,28 +66,16 @@ func (t *term) submit(ctx context.Context, offers ...*offer) bool {
 // intake is the only way into the queue, so that it alone can tell whether an id is taken. It keeps
 // one commit in flight; whatever arrives meanwhile forms the next.
 func (t *term) intake(ctx context.Context) error {
-	var batch []*offer
-	for {
-		if len(batch) == 0 {
-			select {
-			case o := <-t.offers:
-				batch = append(batch, o)
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		for range min(len(t.offers), maxIntake-len(batch)) {
-			batch = append(batch, <-t.offers)
-		}
+	return gather.Each(ctx, t.offers, func(batch []*offer) ([]*offer, error) {
 		first, repeats := splitRepeats(batch)
 		if err := t.commit(ctx, first); err != nil {
-			return err
+			return nil, err
 		}
 		for _, o := range first {
 			close(o.done)
 		}
-		batch = repeats
-	}
+		return repeats, nil
+	})
 }
 
 // splitRepeats holds back each offer whose id is already in the batch, until that one is decided.
