@@ -2,7 +2,7 @@
 //
 // By default Go lets the heap double between collections. A server that holds little and passes much
 // through then collects dozens of times a second, and a leader with a million jobs takes twice the
-// memory that it needs. Pace allows a fixed amount of garbage, or a small part of the live heap instead.
+// memory that it needs. Pace allows 32 to 64 MiB of garbage instead, or a sixth of a large heap.
 package heap
 
 import (
@@ -13,14 +13,13 @@ import (
 	"runtime/metrics"
 )
 
-const (
-	room = 64 << 20
-	// least is the heap below which Go reckons as if it had this much.
-	least = 4 << 20
-)
+// least is the heap below which Go reckons as if it had this much.
+const least = 4 << 20
 
-// percent is the GOGC that allows room, or a sixth of the live heap if that is more.
-func percent(live uint64) int { return int(100 * max(room, live/6) / max(live, least)) }
+// room is the garbage allowed beside a live heap.
+func room(live uint64) uint64 { return max(32<<20, min(live/2, 64<<20), live/6) }
+
+func percent(live uint64) int { return int(100 * room(live) / max(live, least)) }
 
 // Pace sets the collector's goal after each collection, until ctx ends. It does nothing if GOGC is set.
 func Pace(ctx context.Context) {

@@ -22,7 +22,7 @@ func TestTheGoalFollowsTheLiveHeap(t *testing.T) {
 	defer func() { stop(); <-stopped }()
 
 	for _, live := range []uint64{0, 600 << 20} {
-		held, want := make([]byte, live), live+max(room, live/6)
+		held, want := make([]byte, live), live+max(32<<20, live/6)
 		goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			runtime.GC()

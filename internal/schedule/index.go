@@ -11,7 +11,7 @@ type name struct {
 func (e *Entry) name() name { return name{e.Spec.Tenant, e.Spec.ID, e.caller != nil} }
 
 // index finds entries by name. A Go map would store each name again, at 50 to 100 bytes a job; this is
-// an open-addressed set of pointers, at 10 to 20. It is in shards so that none takes long to grow.
+// an open-addressed set of pointers, at 10 to 40. It is in shards so that none takes long to grow.
 type index struct {
 	seed     maphash.Seed
 	shards   [256]shard
@@ -64,7 +64,7 @@ func (x *index) add(e *Entry) {
 		x.byTenant[e.Spec.Tenant]++
 	}
 	if sh.slots[i] = e; 4*sh.used > 3*len(sh.slots) {
-		x.resize(sh, 2*len(sh.slots))
+		x.resize(sh, 4*len(sh.slots)) // moving an entry misses the cache twice, so it is done seldom
 	}
 }
 
@@ -83,8 +83,8 @@ func (x *index) remove(e *Entry) {
 		sh.slots[i] = nil
 		x.place(moved)
 	}
-	if len(sh.slots) > leastSlots && 8*sh.used < len(sh.slots) {
-		x.resize(sh, len(sh.slots)/2)
+	if len(sh.slots) > leastSlots && 16*sh.used < len(sh.slots) {
+		x.resize(sh, len(sh.slots)/4)
 	}
 }
 
