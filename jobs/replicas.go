@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/internal/loop"
 )
 
 // In a cluster, only a stream's leader is sure to have every acknowledged write. Direct reads, reads of a
@@ -53,19 +55,9 @@ func insist[T any](ctx context.Context, request func(context.Context) (T, error)
 			patience += firstPatience
 		}
 		cancel()
-		if !passing(err) || !pause(ctx, askPause) {
+		if !passing(err) || !loop.Pause(ctx, askPause) {
 			return answer, err
 		}
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

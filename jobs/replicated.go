@@ -7,6 +7,8 @@ import (
 	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weir/weir/internal/loop"
 )
 
 // replicatedBucket is an object store of which any replica may answer a read. One that is behind would
@@ -32,7 +34,7 @@ func (b replicatedBucket) GetBytes(ctx context.Context, name string, opts ...jet
 		if msg.Seq == 0 || json.Unmarshal(msg.Data, &info) != nil || info.Deleted {
 			return nil, missing
 		}
-		if !pause(ctx, askPause) {
+		if !loop.Pause(ctx, askPause) {
 			return nil, ctx.Err()
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/oklog/ulid/v2"
+
+	"github.com/weir/weir/internal/loop"
 )
 
 // errStop ends a scan early without failing it.
@@ -71,7 +73,7 @@ func (r *reading) run(ctx context.Context) (err error) {
 		} else if patience = min(patience+firstPatience, requestTimeout); patience == requestTimeout && !r.follow {
 			return r.failed(errors.New("no replica delivers its messages"))
 		} else {
-			pause(ctx, askPause)
+			loop.Pause(ctx, askPause)
 		}
 	}
 	return ctx.Err()

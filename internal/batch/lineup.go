@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/tenants"
 )
 
@@ -20,7 +21,7 @@ func (r *Runner) attend(ctx context.Context, b *batchRecord) {
 	}
 	if b.Status == cancelling && !box.cancelled {
 		box.cancelled = true
-		raise(box.wake)
+		loop.Raise(box.wake)
 	}
 	if box.validating = b.Status == validating; !box.validating {
 		box.start()
@@ -45,7 +46,7 @@ func (r *Runner) enrol(ctx context.Context, b *batchRecord) *mailbox {
 			// When the term ends the mailbox stays, and with it the hold on results, for the last sweep.
 			if r.persist(life, box); ctx.Err() == nil {
 				r.locked(func() { r.dismiss(id, tenant) })
-				raise(r.untidy)
+				loop.Raise(r.untidy)
 			}
 		})
 	}
@@ -82,5 +83,5 @@ func (r *Runner) catchUp() {
 	for tenant := range r.lineup {
 		r.advance(tenant)
 	}
-	raise(r.untidy)
+	loop.Raise(r.untidy)
 }

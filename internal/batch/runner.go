@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/jobs"
@@ -68,7 +69,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	defer r.tasks.Wait()
 	defer r.Tenants.Follow(func(c tenants.Change) {
 		if c.Gone {
-			raise(r.untidy)
+			loop.Raise(r.untidy)
 		}
 	})()
 	r.tasks.Go(func() { r.keepTidy(ctx) })
@@ -81,7 +82,7 @@ func (r *Runner) Run(ctx context.Context) error {
 				caughtUp()
 			}
 		}
-		if !pause(ctx, wait) {
+		if !loop.Pause(ctx, wait) {
 			return ctx.Err()
 		}
 	}
@@ -127,7 +128,7 @@ func (r *Runner) persist(ctx context.Context, box *mailbox) {
 		if time.Since(began) > time.Minute {
 			wait = firstBackoff
 		}
-		if !pause(ctx, wait) {
+		if !loop.Pause(ctx, wait) {
 			return
 		}
 	}
@@ -144,7 +145,7 @@ func (r *Runner) Ended(result jobs.Result) {
 	defer r.mu.Unlock()
 	if box := r.running[id]; box != nil && box.started && err == nil && box.tenant == result.Tenant {
 		box.ended, box.heldForEnded = append(box.ended, n-1), min(box.heldForEnded, result.Seq)
-		raise(box.wake)
+		loop.Raise(box.wake)
 	}
 }
 
@@ -162,22 +163,4 @@ func (r *Runner) Collected() uint64 {
 		}
 	}
 	return max(first, 1) - 1
-}
-
-// raise wakes a loop without blocking.
-func raise(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
 )
@@ -22,7 +23,7 @@ func (r *Runner) note(key string, it item) {
 	defer r.mu.Unlock()
 	r.bytesOf[it.tenant] += it.bytes - r.stock[key].bytes
 	if r.stock[key] = it; it.expires < r.tidyAt || r.orphaned(it) {
-		raise(r.untidy)
+		loop.Raise(r.untidy)
 	}
 }
 
@@ -76,7 +77,7 @@ func (r *Runner) tidy(ctx context.Context, now time.Time) (time.Time, error) {
 	}
 	for key, it := range due {
 		if it.expires > jobs.At(now) && !r.orphaned(it) {
-			raise(r.untidy) // its expiry is not in next
+			loop.Raise(r.untidy) // its expiry is not in next
 			continue
 		}
 		if r.stopRun(key) {

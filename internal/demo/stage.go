@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -35,6 +36,12 @@ func withWeir(ctx context.Context, yaml string, lookup func(string) (string, boo
 		defer cancel()
 		n.Close(closing)
 	}()
+	// On a slow disk the first leader can take longer than a caller waits for one.
+	for began := time.Now(); n.Ready() != nil; {
+		if time.Since(began) > time.Minute || !loop.Pause(ctx, 10*time.Millisecond) {
+			return fmt.Errorf("the demo's Weir did not become ready: %w", n.Ready())
+		}
+	}
 	return play(n.Handler())
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/internal/spend"
 )
@@ -95,7 +96,7 @@ func (t *term) runRounds(ctx context.Context, marks *spend.Log) error {
 				t.Log.Info("the budget store is back")
 			}
 		}
-		if err != nil && pause(ctx, budgetPause) {
+		if err != nil && loop.Pause(ctx, budgetPause) {
 			t.changed.raise()
 		}
 		if !next.IsZero() {

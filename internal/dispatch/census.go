@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/jobs"
 )
@@ -26,7 +27,7 @@ type census struct {
 // again when some have gone, taking at most a twentieth of its time for that.
 func (t *term) keepCensus(ctx context.Context) error {
 	var c census
-	for pause(ctx, fleet.Pulse) {
+	for loop.Pause(ctx, fleet.Pulse) {
 		var stored int64
 		var needed bool
 		t.read(func(time.Time) { stored, needed = t.sched.NeedsCensus() })

@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/budget"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/internal/tenants"
@@ -87,28 +88,13 @@ func (d *Dispatcher) campaign(ctx context.Context) {
 		if jobs.NoRoom(err) {
 			d.makeRoom(ctx)
 		}
-		pause(ctx, fleet.Pulse/4)
+		loop.Pause(ctx, fleet.Pulse/4)
 	}
 }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// signal wakes a loop without ever blocking. Signals that come while it is busy count as one.
+// signal wakes a loop; see loop.Raise.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
+func (s signal) raise() { loop.Raise(s) }

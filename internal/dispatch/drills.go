@@ -6,11 +6,12 @@ import (
 
 	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 )
 
 // keepTallies stores the count of each drill as it grows, for fronts to show and for the next leader.
 func (t *term) keepTallies(ctx context.Context) error {
-	for pause(ctx, fleet.Pulse/2) {
+	for loop.Pause(ctx, fleet.Pulse/2) {
 		var tallies map[string]control.Tally
 		t.read(func(now time.Time) { tallies = t.sched.DrillTallies(now) })
 		for model, tally := range tallies {

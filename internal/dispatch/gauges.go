@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/providers/breaker"
 )
 
@@ -38,7 +39,7 @@ func (t *term) watchModels(ctx context.Context, client *http.Client, cfg *config
 			watchers.Go(func() { t.watchModel(ctx, client, m) })
 		}
 	}
-	for t.Config.Get() == cfg && pause(ctx, scrapeEvery) {
+	for t.Config.Get() == cfg && loop.Pause(ctx, scrapeEvery) {
 		continue
 	}
 }
@@ -46,7 +47,7 @@ func (t *term) watchModels(ctx context.Context, client *http.Client, cfg *config
 // watchModel takes a failed scrape to say nothing of the model: its calls will show whether it is down.
 func (t *term) watchModel(ctx context.Context, client *http.Client, m config.Model) {
 	gauges := &breaker.Gauges{KVCache: m.Health.KVCache, GPUMemory: m.Health.GPUMemory, PrefixHitRate: m.Health.PrefixHitRate}
-	for failing := false; pause(ctx, scrapeEvery); {
+	for failing := false; loop.Pause(ctx, scrapeEvery); {
 		reason, err := scrape(ctx, client, m.Health.MetricsURL, gauges)
 		if err != nil && !failing && ctx.Err() == nil {
 			t.Log.Warn("cannot read a model's metrics; check its health.metrics_url", "model", m.Name, "error", err)

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/gather"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/gather"
 	"github.com/weir/weir/jobs"
 )
 

@@ -12,6 +12,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/jobs"
 )
 
@@ -77,7 +78,7 @@ func (l *lease) acquire(ctx context.Context) error {
 			l.epoch = max(current.Epoch+1, uint64(time.Now().UnixMilli()))
 			return l.write(ctx, l.holder)
 		}
-		if !pause(ctx, leaseGlance) {
+		if !loop.Pause(ctx, leaseGlance) {
 			return ctx.Err()
 		}
 	}
@@ -99,7 +100,7 @@ func (l *lease) write(ctx context.Context, holder string) error {
 
 // keep renews the lease until ctx ends or a renewal fails, calling renewed after each.
 func (l *lease) keep(ctx context.Context, renewed func()) error {
-	for renewed(); pause(ctx, fleet.Pulse); renewed() {
+	for renewed(); loop.Pause(ctx, fleet.Pulse); renewed() {
 		// Left to finish when ctx ends, so that release knows the revision.
 		if err := l.renew(context.WithoutCancel(ctx)); err != nil {
 			return fmt.Errorf("%w: %w", errLeaseLost, err)
@@ -113,7 +114,7 @@ func (l *lease) renew(ctx context.Context) error {
 	err := l.write(ctx, l.holder)
 	ctx, cancel := context.WithTimeout(ctx, l.left())
 	defer cancel()
-	for err != nil && !jobs.NoRoom(err) && pause(ctx, leaseGlance) {
+	for err != nil && !jobs.NoRoom(err) && loop.Pause(ctx, leaseGlance) {
 		// The write may have been stored, and only its answer lost.
 		current, revision, unread := l.read(ctx)
 		if unread != nil || current != (leaseRecord{l.holder, l.epoch}) {

@@ -11,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/status"
 	"github.com/weir/weir/jobs"
 )
@@ -28,7 +29,7 @@ func introduce() status.Dispatcher {
 
 // attend tells the leader that this dispatcher is up. Nothing but the status depends on it.
 func (d *Dispatcher) attend(ctx context.Context) {
-	for up := true; ; up = pause(ctx, 2*fleet.Pulse) {
+	for up := true; ; up = loop.Pause(ctx, 2*fleet.Pulse) {
 		if !up || d.leading.Load() == nil {
 			_ = fleet.Send(d.NATS, fleet.PresenceSubject, &fleet.Presence{Dispatcher: d.self, Leaving: !up})
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/jobs"
 )
 
@@ -118,7 +119,7 @@ func (t *term) cancel(ctx context.Context, req *fleet.Request) error {
 		}
 	})
 	for wait := time.Millisecond; known; wait = min(2*wait, 50*time.Millisecond) {
-		if !pause(ctx, wait) || t.life.Err() != nil {
+		if !loop.Pause(ctx, wait) || t.life.Err() != nil {
 			return context.Canceled
 		}
 		t.read(func(time.Time) { known = t.sched.Job(tenant, id) != nil })

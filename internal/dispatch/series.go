@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/series"
 	"github.com/weir/weir/internal/status"
 )
@@ -55,7 +56,7 @@ func (t *term) keepSeries(ctx context.Context) error {
 	}
 	// A sample is taken late in its second, so that one which ends a period is stored at once.
 	const phase = 900 * time.Millisecond
-	for failing, saved := false, time.Now(); pause(ctx, time.Until(time.Now().Add(-phase).Truncate(time.Second).Add(time.Second+phase))); {
+	for failing, saved := false, time.Now(); loop.Pause(ctx, time.Until(time.Now().Add(-phase).Truncate(time.Second).Add(time.Second+phase))); {
 		period := sample().Add(time.Second).Truncate(series.SaveEvery)
 		if !period.After(saved) {
 			continue
@@ -74,7 +75,7 @@ func (t *term) keepSeries(ctx context.Context) error {
 
 // openArchive tries until ctx ends, and then gives nil.
 func (t *term) openArchive(ctx context.Context) *series.Archive {
-	for tries := 0; tries == 0 || pause(ctx, min(time.Duration(tries)*time.Second, time.Minute)); tries++ {
+	for tries := 0; tries == 0 || loop.Pause(ctx, min(time.Duration(tries)*time.Second, time.Minute)); tries++ {
 		try, cancel := context.WithTimeout(ctx, openTimeout)
 		archive, tallies, err := series.Open(try, t.NATS, t.Config.Get().NATS.Replicas, &t.lookout.history)
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/degrade"
+	"github.com/weir/weir/internal/loop"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 func (t *term) announceSteps(ctx context.Context) error {
 	var told, engaged map[string]degrade.Steps
 	var retold time.Time
-	for pause(ctx, stepsPause) {
+	for loop.Pause(ctx, stepsPause) {
 		t.read(func(now time.Time) { engaged = t.sched.Engaged(now) })
 		due := time.Since(retold) >= retell
 		if due {

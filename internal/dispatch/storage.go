@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 )
 
 // A server's limit is probed for again this often while it matters, and whenever NATS has been away.
@@ -16,7 +17,7 @@ const probePeriod = 10 * time.Second
 func (t *term) watchStorage(ctx context.Context) error {
 	var cramped, scarce bool
 	probed, reconnects := time.Now(), uint64(0)
-	for pause(ctx, fleet.Pulse) {
+	for loop.Pause(ctx, fleet.Pulse) {
 		was := cramped
 		t.read(func(time.Time) { cramped, scarce = t.sched.Cramped(), t.sched.Scarce() })
 		if found := t.Store.Storage(); cramped && !was {
@@ -44,7 +45,7 @@ func (t *term) awaitRoom(ctx context.Context) error {
 		if t.read(func(time.Time) { cramped = t.sched.Cramped() }); !cramped {
 			return nil
 		}
-		if !pause(ctx, fleet.Pulse/4) {
+		if !loop.Pause(ctx, fleet.Pulse/4) {
 			return ctx.Err()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 // picked for deletion are known again only from a fresh reading of the results.
 func (t *term) keepHouse(ctx context.Context) error {
 	var orphansSought time.Time
-	for pause(ctx, fleet.Pulse) {
+	for loop.Pause(ctx, fleet.Pulse) {
 		// Left to finish when ctx ends, for the same reason.
 		work := context.WithoutCancel(ctx)
 		if err := t.sweep(work, min(sweepPatience, t.Config.Get().Retention/4)); err != nil {
@@ -103,7 +104,7 @@ func (d *Dispatcher) makeRoom(ctx context.Context) {
 		err = d.Store.ExpireResults(ctx, d.cutoff(), swept)
 	}
 	d.Log.Error("NATS has no room; give it more, or shorten retention", "error", err)
-	pause(ctx, fleet.Pulse)
+	loop.Pause(ctx, fleet.Pulse)
 }
 
 // deleteOrphans deletes the large bodies of submissions that died before their job was stored.

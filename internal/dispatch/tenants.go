@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/internal/tenants"
 	"github.com/weir/weir/jobs"
@@ -55,7 +56,7 @@ func (t *term) vacate(ctx context.Context, name string) error {
 		if t.read(func(time.Time) { busy = t.sched.Holds(name) }); !busy {
 			return t.Store.EraseTenant(ctx, name)
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if !loop.Pause(ctx, 100*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/batch"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/priority"
@@ -83,11 +84,11 @@ func (t *term) lead() error {
 	if err := t.recover(t.life, &listeners); err != nil {
 		return err
 	}
-	for _, loop := range []func(context.Context) error{
+	for _, run := range []func(context.Context) error{
 		t.admit, t.intake, t.readAhead, t.followResults, t.storeEndings, t.keepJournal, t.keepRoster, t.keepHouse,
 		t.announceWaits, t.announceSteps, t.watchGauges, t.watchStorage, t.trimRequests, t.keepTallies, t.tick,
 	} {
-		t.group.Go(func() error { return loop(t.life) })
+		t.group.Go(func() error { return run(t.life) })
 	}
 	for tier := range priority.Tier(priority.Tiers) {
 		t.group.Go(func() error { return t.drainInbox(t.life, tier) })
@@ -137,7 +138,7 @@ func (t *term) onReport(r *fleet.Report, _ string) {
 }
 
 func (t *term) tick(ctx context.Context) error {
-	for pause(ctx, fleet.Pulse/2) {
+	for loop.Pause(ctx, fleet.Pulse/2) {
 		// A leader that was itself paused has not heard the workers yet, and must not judge them.
 		if t.lease.valid() {
 			t.update(t.sched.Tick)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/schedule"
 	"github.com/weir/weir/jobs"
 )
@@ -64,7 +65,7 @@ type waitReview struct {
 func (t *term) announceWaits(ctx context.Context) error {
 	r := waitReview{term: t, looks: rate.NewLimiter(looksPerSecond, looksPerSecond/4), events: rate.NewLimiter(eventsPerSecond, eventsPerSecond)}
 	t.read(func(time.Time) { r.lastJob = t.shelves.lastJob })
-	for pause(ctx, reviewPause) {
+	for loop.Pause(ctx, reviewPause) {
 		if err := r.pass(ctx); err != nil {
 			return err
 		}

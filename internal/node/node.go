@@ -118,7 +118,7 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 	}
 	if !opt.Dispatch {
 		mux := http.NewServeMux()
-		httpapi.Health(mux, n.workerReady)
+		httpapi.Health(mux, n.Ready)
 		httpapi.WorkerMetrics(mux, n.config, n.telemetry.Metrics())
 		n.handler = mux
 		return nil
@@ -143,8 +143,11 @@ func (n *Node) start(ctx context.Context, opt Options) error {
 
 func (n *Node) onClose(f func()) { n.closers = append(n.closers, f) }
 
-func (n *Node) workerReady() error {
+// Ready says why the node could not take work now, if it could not.
+func (n *Node) Ready() error {
 	switch {
+	case n.front != nil:
+		return n.front.Ready()
 	case n.draining.Load():
 		return errors.New("draining")
 	case !n.nc.IsConnected():

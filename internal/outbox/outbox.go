@@ -17,6 +17,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/telemetry"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/notify"
@@ -73,7 +74,7 @@ func Start(opt Options) (*Outbox, error) {
 	o := &Outbox{Options: opt, id: ulid.Make().String(), poster: notify.NewPoster(opt.Guard), owed: make(chan struct{}, 1)}
 	o.life, o.stop = context.WithCancel(context.Background())
 	o.listeners.Add(fleet.Subscribe(o.NATS, pingSubject(o.id), "", func(msg *nats.Msg) { _ = msg.Respond(nil) }))
-	o.listeners.Add(fleet.Subscribe(o.NATS, jobs.OwedSubject, "", func(*nats.Msg) { raise(o.owed) }))
+	o.listeners.Add(fleet.Subscribe(o.NATS, jobs.OwedSubject, "", func(*nats.Msg) { loop.Raise(o.owed) }))
 	if err := errors.Join(o.listeners.Err(), o.NATS.Flush()); err != nil {
 		o.Close()
 		return nil, err
@@ -88,21 +89,4 @@ func (o *Outbox) Close() {
 	o.tasks.Wait()
 	o.listeners.Close()
 	o.poster.Close()
-}
-
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// pause reports false when ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

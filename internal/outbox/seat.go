@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/loop"
 )
 
 // The sender is whoever seatKey names, for as long as it answers pings, so an idle fleet writes nothing.
@@ -23,7 +25,7 @@ func pingSubject(id string) string { return "weir.fleet.v1.outbox." + id }
 
 // stand sends whenever this worker has the seat.
 func (o *Outbox) stand() {
-	for going := true; going; going = pause(o.life, seatCheck) {
+	for going := true; going; going = loop.Pause(o.life, seatCheck) {
 		revision, seated := o.claim(o.life)
 		if !seated {
 			continue
@@ -60,7 +62,7 @@ func (o *Outbox) claim(ctx context.Context) (revision uint64, seated bool) {
 
 // hold returns once the seat is another's.
 func (o *Outbox) hold(ctx context.Context, revision uint64) error {
-	for pause(ctx, 2*seatCheck) {
+	for loop.Pause(ctx, 2*seatCheck) {
 		if _, current, err := o.Store.ReadState(ctx, seatKey); err == nil && current > revision {
 			return errUnseated
 		}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/jobs"
 )
 
@@ -62,7 +63,7 @@ func (t *term) onDelivery(d jobs.Delivery) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queue.see(d); d.State == jobs.DeliveryPending {
-		raise(t.changed)
+		loop.Raise(t.changed)
 	}
 }
 
@@ -88,7 +89,7 @@ func (t *term) pump(ctx context.Context, start func(*entry)) {
 }
 
 func (t *term) keepHouse(ctx context.Context) error {
-	for expired := time.Now(); pause(ctx, savePeriod); {
+	for expired := time.Now(); loop.Pause(ctx, savePeriod); {
 		if err := t.save(ctx); err != nil {
 			return err
 		}

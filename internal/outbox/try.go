@@ -9,6 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/pages"
 	"github.com/weir/weir/jobs"
 	"github.com/weir/weir/notify"
@@ -40,7 +41,7 @@ func (t *term) try(ctx context.Context, e *entry) {
 	} else if err != nil {
 		t.queue.putOff(e, jobs.At(time.Now().Add(storePause)))
 	}
-	raise(t.changed)
+	loop.Raise(t.changed)
 }
 
 // put stores d, however long the store is away: to let go of it would repeat a try.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/requestfile"
 	"github.com/weir/weir/jobs"
 )
@@ -152,7 +153,7 @@ func (r *runner) await(s *sent, l *line) (*jobs.Job, error) {
 		if refusal != nil {
 			wait += min(refusal.retryAfter, time.Minute)
 		}
-		if !pause(ctx, wait) {
+		if !loop.Pause(ctx, wait) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -172,14 +173,4 @@ func (r *runner) settle(n *note, job *jobs.Job) error {
 	res := result{key: n.Key, customID: n.CustomID, cost: r.costOf(job, n.Worst)}
 	res.conclude(job)
 	return r.book.finish(res)
-}
-
-// pause sleeps, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

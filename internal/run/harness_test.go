@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/sim"
 	"github.com/weir/weir/internal/testenv/weirtest"
@@ -149,7 +150,7 @@ func (b *bench) interrupt(n int) *Summary {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	go func() {
 		defer cancel()
-		for b.provider.Stats().Successes < n && pause(ctx, time.Millisecond) {
+		for b.provider.Stats().Successes < n && loop.Pause(ctx, time.Millisecond) {
 			continue
 		}
 	}()

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/weir/weir/internal/loop"
 )
 
 const bufferBytes = 256 << 10
@@ -33,7 +35,7 @@ func (o *output) follow(ctx context.Context) error {
 		if err := o.advance(false); err != nil {
 			return err
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if !loop.Pause(ctx, 100*time.Millisecond) {
 			return nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/jobs"
 )
 
@@ -50,7 +51,7 @@ func (r *runner) cancelQueued(ctx context.Context, s *sent, d time.Duration) (*j
 // collect waits for a recalled job to end. job is nil if the server does not have it.
 func (r *runner) collect(ctx context.Context, s *sent, job *jobs.Job) (err error) {
 	for job != nil && !job.Status.Ended() {
-		if !pause(ctx, 20*time.Millisecond) {
+		if !loop.Pause(ctx, 20*time.Millisecond) {
 			return ctx.Err()
 		}
 		if job, err = r.cancelQueued(ctx, s, time.Second); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/jobs"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // watch shows progress and what holds the run back, and stops a run that cannot go on.
 func (r *runner) watch() {
-	for seen := 0; pause(r.running, watchEvery); {
+	for seen := 0; loop.Pause(r.running, watchEvery); {
 		wait := r.lastWait()
 		r.progress.show(time.Now(), r.book.plan.count(), wait)
 		cause := needsPerson(wait.Blocked)
