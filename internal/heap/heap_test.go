@@ -22,17 +22,26 @@ func TestTheGoalFollowsTheLiveHeap(t *testing.T) {
 	defer func() { stop(); <-stopped }()
 
 	for _, live := range []uint64{0, 600 << 20} {
-		held, want := make([]byte, live), live+max(32<<20, live/6)
+		held, want := make([]byte, live), live+max(least, live/6)
 		goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			runtime.GC()
 			metrics.Read(goal)
-			if got := goal[0].Value.Uint64(); got > want-8<<20 && got < want+8<<20 {
+			if got := goal[0].Value.Uint64(); got+8<<20 > want && got < want+8<<20 {
 				break
 			} else if time.Now().After(deadline) {
 				t.Fatalf("with %d MiB live the goal is %d MiB, not %d", live>>20, got>>20, want>>20)
 			}
 		}
 		runtime.KeepAlive(held)
+	}
+}
+
+func TestRoomFollowsTheRateOfAllocation(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct{ live, perSecond, want uint64 }{{10, 0, 4}, {10, 20, 20}, {10, 500, 32}, {300, 500, 64}, {300, 0, 50}} {
+		if got := room(c.live*mib, float64(c.perSecond*mib)); got != c.want*mib {
+			t.Errorf("%+v: got %d MiB", c, got/mib)
+		}
 	}
 }

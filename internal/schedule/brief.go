@@ -61,6 +61,13 @@ func (all shapes) brief(s *jobs.Spec) Brief {
 	}
 }
 
+// forgetShapes starts afresh when most of the shapes are those of work that has ended.
+func (s *Scheduler) forgetShapes() {
+	if held := s.room.total[jobKind].Count + s.room.total[callKind].Count; int64(len(s.shapes)) > 2*held+256 {
+		s.shapes = shapes{}
+	}
+}
+
 // narrow loses nothing of a request's own size, and only an output cap that no model has.
 func narrow(n int64) int32 { return int32(min(n, math.MaxInt32)) }
 

@@ -202,6 +202,7 @@ func (s *Scheduler) Tick(now time.Time) {
 		s.staffed = now
 	}
 	s.dropSilentCalls(now)
+	s.forgetShapes()
 }
 
 func (s *Scheduler) dropWorkers(now time.Time, gone func(*worker) bool) {
