@@ -6,12 +6,12 @@
 package heap
 
 import (
-	"time"
 	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // least is the heap below which Go reckons as if it had this much.
