@@ -24,7 +24,7 @@ func room(live uint64, perSecond float64) uint64 {
 	return max(uint64(min(perSecond, float64(most))), least, live/6)
 }
 
-// Pace sets the collector's goal after each collection, until ctx ends. It does nothing if GOGC is set.
+// Pace sets the collector's goal after each collection and every few seconds, until ctx ends. It does nothing if GOGC is set.
 func Pace(ctx context.Context) {
 	if _, set := os.LookupEnv("GOGC"); set {
 		return
@@ -32,6 +32,7 @@ func Pace(ctx context.Context) {
 	// The runtime counts stacks and globals as it does the heap.
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	collected := make(chan struct{}, 1)
+	watch(collected)
 	metrics.Read(samples)
 	for since := time.Now(); ; {
 		before := samples[3].Value.Uint64()
@@ -40,11 +41,17 @@ func Pace(ctx context.Context) {
 		perSecond := float64(samples[3].Value.Uint64()-before) / (time.Since(since) + time.Millisecond).Seconds()
 		since = time.Now()
 		debug.SetGCPercent(int(100 * room(live, perSecond) / max(live, least)))
-		runtime.AddCleanup(new(*byte), func(done chan<- struct{}) { done <- struct{}{} }, collected)
 		select {
 		case <-collected:
+			watch(collected)
+		case <-time.After(2 * time.Second): // a burst may have ended, with no collection to follow
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// watch sends on done after the next collection.
+func watch(done chan<- struct{}) {
+	runtime.AddCleanup(new(*byte), func(done chan<- struct{}) { done <- struct{}{} }, done)
 }
