@@ -115,17 +115,23 @@ func (p page) polled(n int) {
 	p.await(fmt.Sprintf(`performance.getEntriesByType("resource").filter((r) => r.name.endsWith("/status")).length >= %d`, n))
 }
 
+// resize returns once the charts have followed, which they do a frame later.
+func (p page) resize(width, height int64) {
+	p.Helper()
+	p.Do(chromedp.EmulateViewport(width, height))
+	p.Eval("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+}
+
 // look checks the view as it stands on a desk and on a phone, in both themes.
 func (p page) look(name string) {
 	p.Helper()
-	p.Do(chromedp.EmulateViewport(leastWide, 800))
+	p.resize(leastWide, 800)
 	if p.Eval("document.documentElement.scrollWidth > innerWidth") != "false" {
 		p.Errorf("%s is wider than a screen of %d", name, leastWide)
 	}
-	p.Do(chromedp.EmulateViewport(narrow, 720))
-	p.Eval("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+	p.resize(narrow, 720)
 	p.CheckLooks(name + "-narrow")
-	p.Do(chromedp.EmulateViewport(wide, 800))
+	p.resize(wide, 800)
 	p.CheckLooks(name + "-wide")
 	if made := p.Eval(`document.querySelectorAll("marquee, img[src=x]").length`); made != "0" {
 		p.Errorf("%s: text became %s elements", name, made)

@@ -32,7 +32,8 @@ func Main(m *testing.M) {
 	// The NATS server can leave one of its own file stores open when it is shut down in the middle of a write.
 	const server = "github.com/nats-io/nats-server/v2/server"
 	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(server+".(*fileStore).flushStreamStateLoop"),
-		goleak.IgnoreTopFunction(server+".(*msgBlock).flushLoop"), goleak.IgnoreTopFunction(server+"/ats.Register.func1"))
+		goleak.IgnoreTopFunction(server+".(*msgBlock).flushLoop"), goleak.IgnoreTopFunction(server+"/ats.Register.func1"),
+		goleak.IgnoreTopFunction(server+".(*stream).trySetupSourceConsumer.func3")) // it waits out a timeout of its own
 }
 
 // Provider is a simulator on a real port.
